@@ -1,0 +1,1 @@
+"""Cloze readers for notebooks and programs."""

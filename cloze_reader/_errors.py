@@ -1,0 +1,44 @@
+"""A user's mistake: one line on standard error and status 2, never a traceback."""
+
+import argparse
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+
+class UserError(ValueError):
+    """Bad input. The message gives the file and line, the cause, and what to do."""
+
+    def __init__(self, message: str, path: str | os.PathLike[str] | None = None, line: int | None = None):
+        place = "" if path is None else f"{path}: " if line is None else f"{path}:{line}: "
+        super().__init__(place + message)
+
+
+class Parser(argparse.ArgumentParser):
+    """An argument parser whose complaints are one line, like every other mistake."""
+
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message}; see --help")
+
+
+@contextmanager
+def as_command() -> Iterator[None]:
+    """Wrap the body of a command, as a `with` block or a decorator, so that mistakes end it cleanly."""
+    try:
+        yield
+    except UserError as error:
+        _exit(str(error))
+    except BrokenPipeError:  # `command | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except OSError as error:
+        _exit(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _exit(message: str) -> NoReturn:
+    print("error:", " ".join(message.splitlines()), file=sys.stderr)
+    sys.exit(2)

@@ -1,0 +1,51 @@
+#!/usr/bin/env bash
+# Make .venv with Python 3.11 and every dependency. Does nothing if it is up to date.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+fail() { echo "error: $*" >&2; exit 2; }
+
+find_uv() {
+  command -v uv && return
+  if [ ! -x .tools/bin/uv ]; then
+    local pip=(-m pip)
+    if ! python3 -m pip --version >/dev/null 2>&1; then
+      # Debian's python3 comes without pip, but pip runs straight from its wheel.
+      mkdir -p .tools
+      python3 - <<'PYTHON'
+import re
+from urllib.parse import urljoin
+from urllib.request import urlopen, urlretrieve
+
+index = "https://pypi.org/simple/pip/"
+link = re.search(r'href="([^"]*pip-24\.0-py3-none-any\.whl)', urlopen(index).read().decode())
+urlretrieve(urljoin(index, link.group(1)), ".tools/pip.whl")
+PYTHON
+      pip=(.tools/pip.whl/pip)
+    fi
+    python3 "${pip[@]}" install --quiet --upgrade --target .tools uv==0.13.15 >&2
+  fi
+  echo "$PWD/.tools/bin/uv"
+}
+
+install() {
+  command -v g++ >/dev/null || command -v clang++ >/dev/null ||
+    fail "no C++ compiler found; install g++ (Debian, Ubuntu: apt install g++; macOS: xcode-select --install)"
+  local uv
+  uv=$(find_uv)
+  [ -x "$uv" ] || fail "could not install uv; install it yourself (pip install uv) and run this again"
+  .venv/bin/python -c '' 2>/dev/null || "$uv" venv --clear --no-project --python 3.11 .venv
+  # Theano and KenLM compile against Python.h, which a system Python may lack; uv's own has it.
+  .venv/bin/python -c 'import os, sys, sysconfig; sys.exit(not os.path.exists(sysconfig.get_path("include") + "/Python.h"))' ||
+    "$uv" venv --clear --no-project --managed-python --python 3.11 .venv
+  echo "Installing the dependencies; KenLM takes a minute or two to build." >&2
+  "$uv" pip install --quiet --compile-bytecode --python .venv/bin/python -r requirements.txt --group dev
+}
+
+[ $# -eq 0 ] || fail "usage: scripts/setup.sh"
+
+wanted="$PWD $(cat requirements.txt pyproject.toml | cksum)"
+if [ ! -x .venv/bin/python ] || [ "$(cat .venv/installed 2>/dev/null)" != "$wanted" ]; then
+  install
+  echo "$wanted" >.venv/installed
+fi
