@@ -1,0 +1,68 @@
+"""What a model returns for one question: its ranked answers, and where it looked."""
+
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from cloze_reader._example import Example
+from cloze_reader._output import AnyPath
+from cloze_reader._predictions import Choice
+from cloze_reader._tokeniser import split_sentences
+
+
+@dataclass(frozen=True, eq=False, repr=False)  # arrays have no single truth value, so no ==
+class Answer:
+    """The answers to `example`, best first, and the attention behind them."""
+
+    example: Example
+    nbest: list[Choice]
+    attention: np.ndarray  # (|D|,), over example.tokens
+    matrix: np.ndarray | None = None  # (|D|, |Q|); column t is α(t), query word t's attention. AoA and CAS
+    beta: np.ndarray | None = None  # (|Q|,), the weight of each column
+
+    @property
+    def word(self) -> str:
+        return self.nbest[0].word
+
+    @property
+    def prob(self) -> float:
+        return self.nbest[0].prob
+
+    @property
+    def sentence(self) -> list[str]:
+        """The sentence in which the best word gets most attention; empty if the document lacks the word."""
+        tokens = self.example.tokens
+        weights = {
+            span: sum(float(self.attention[i]) for i in span if tokens[i] == self.word)
+            for span in sentence_spans(self.example)
+            if self.word in tokens[span.start : span.stop]
+        }
+        return [tokens[i] for i in max(weights, key=weights.__getitem__, default=range(0))]
+
+    def save_html(self, path: AnyPath) -> None:
+        """Write one self-contained page: the answers, the shaded document and the matrix."""
+        from cloze_reader.report._attention_page import save_page
+
+        save_page(self, path)
+
+    def save_png(self, path: AnyPath) -> None:
+        """Draw the document-by-query matrix, which only the AoA and CAS readers have."""
+        from cloze_reader.report._matrix_picture import save_picture
+
+        save_picture(self, path)
+
+    def _repr_html_(self) -> str:
+        from cloze_reader.report._attention_page import notebook_frame
+
+        return notebook_frame(self)
+
+    def __repr__(self) -> str:
+        return f"Answer(word={self.word!r}, prob={self.prob:.3f})"
+
+
+def sentence_spans(example: Example) -> list[range]:
+    """Each sentence's positions in `example.tokens`. News arrives unbroken, and is split here."""
+    sentences = split_sentences(example.document[0]) if len(example.document) == 1 else example.document
+    edges = accumulate(map(len, sentences), initial=0)
+    return [range(start, stop) for start, stop in pairwise(edges) if start < stop]
