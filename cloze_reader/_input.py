@@ -1,0 +1,117 @@
+"""The one place where a user's file becomes text."""
+
+import hashlib
+import io
+import lzma
+import os
+import re
+import stat
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+from backports.zstd import ZstdError
+from isal.igzip_lib import IsalError
+from xopen import xopen
+
+from cloze_reader._errors import UserError
+from cloze_reader._output import AnyPath
+
+MAX_LINE_CHARACTERS = 10_000_000
+
+_COMPRESSED = ("", ".gz", ".xz", ".bz2")
+_QUESTION_ENDINGS = tuple(".question" + ending for ending in _COMPRESSED)
+_DAMAGE = (EOFError, OSError, lzma.LZMAError, zlib.error, IsalError, ZstdError, zipfile.BadZipFile)
+
+
+def read_lines(path: AnyPath) -> Iterator[tuple[int, str]]:
+    """Each line of a plain or compressed UTF-8 file, numbered from 1, without its line end."""
+    with open_binary(path) as file:
+        yield from decode_lines(file, path)
+
+
+def read_text(path: AnyPath) -> str:
+    return "\n".join(line for _, line in read_lines(path))
+
+
+def open_binary(path: AnyPath) -> IO[bytes]:
+    """Open a regular file. The result has no name, so that xopen judges it by its content alone."""
+    try:
+        mode = Path(path).stat().st_mode
+        if stat.S_ISDIR(mode):
+            raise UserError("is a folder; give the name of a file in it", path)
+        if not stat.S_ISREG(mode):
+            raise UserError("is a pipe or a device, but inputs are read twice; save it to a file first", path)
+        return os.fdopen(os.open(path, os.O_RDONLY), "rb")
+    except (FileNotFoundError, NotADirectoryError):
+        raise UserError("no such file; check the path", path) from None
+    except OSError as error:
+        raise UserError(f"cannot be read ({error.strerror}); check the path and its rights", path) from None
+
+
+def decode_lines(file: IO[bytes], path: AnyPath) -> Iterator[tuple[int, str]]:
+    """`read_lines` for an open file, which messages call `path`."""
+    number, empty = 0, True
+    try:
+        unpacked = xopen(file, "rb", threads=0)
+        # Bad bytes are let through as surrogates, so that the message can give their line.
+        with io.TextIOWrapper(unpacked, "utf-8", "surrogateescape") as text:
+            while line := text.readline(MAX_LINE_CHARACTERS):
+                number += 1
+                if "\0" in line or len(line) == MAX_LINE_CHARACTERS:
+                    raise _not_a_line(line, path, number)
+                if not line.isascii():
+                    if re.search("[\udc80-\udcff]", line):
+                        raise _not_a_line(line, path, number)
+                    line = line.lstrip("\ufeff")  # files joined by `cat` have one at each joint
+                empty = empty and not line.strip()
+                yield number, line.rstrip("\n")
+    except _DAMAGE as error:
+        cause = f"is cut short or damaged ({error}); download or copy it again"
+        raise UserError(cause, path, number + 1) from None
+    if empty:
+        raise UserError("is empty; check that it was written or copied in full", path)
+
+
+def question_files(folder: AnyPath) -> list[str]:
+    """The paths of a folder's .question files, in file-name order, without hidden or stray ones."""
+    with os.scandir(folder) as entries:
+        names = [entry.name for entry in entries if not entry.name.startswith(".") and not entry.is_dir()]
+    if paths := [
+        f"{Path(folder)}/{name}" for name in sorted(names) if name.lower().endswith(_QUESTION_ENDINGS)
+    ]:
+        return paths
+    raise UserError("holds no .question files; give one file, or a folder such as questions/training", folder)
+
+
+def answer_file(path: AnyPath) -> Path | None:
+    """CMRC's X.answer, plain or compressed, where it lies beside X.doc_query."""
+    stem, found, rest = Path(path).name.rpartition(".doc_query")
+    names = [f"{stem}.answer{ending}" for ending in (rest, *_COMPRESSED)] if found else []
+    return next(filter(Path.is_file, map(Path(path).with_name, names)), None)
+
+
+def fingerprint(path: AnyPath) -> str:
+    """A SHA-256 of every byte that reading this file or folder would use."""
+    parts = question_files(path) if Path(path).is_dir() else [path, answer_file(path)]
+    digest = hashlib.sha256()
+    for part in filter(None, parts):
+        with open_binary(part) as file:
+            digest.update(b"%d:" % os.fstat(file.fileno()).st_size)
+            while block := file.read(1 << 16):
+                digest.update(block)
+    return digest.hexdigest()
+
+
+def _not_a_line(line: str, path: AnyPath, number: int) -> UserError:
+    if number == 1 and line.startswith("PK\3\4"):
+        return UserError("is a zip archive; unpack it (unzip) and give a file from inside", path)
+    if number == 1 and "\0ustar" in line[:270]:
+        return UserError("is a tar archive; unpack it (tar xf) and give a file or folder from inside", path)
+    if re.search("[\0\udc80-\udcff]", line):
+        remedy = "if it is text in another encoding, such as UTF-16, GBK or Latin-1, save it as UTF-8"
+        return UserError(f"is not UTF-8 text; {remedy}", path, number)
+    cause = f"the line reaches the limit of {MAX_LINE_CHARACTERS:,} characters"
+    return UserError(f"{cause}; check that this is the right file, with its line breaks", path, number)

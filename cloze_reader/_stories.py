@@ -1,0 +1,69 @@
+"""The built-in sample: synthetic stories in CBT's format, from a seed.
+
+Each of a story's 20 sentences ties a name to a thing or a place, and the query restates one of them with
+a word blanked. All ten candidates stand equally often in the story, so counting words is no better than chance.
+"""
+
+import random
+from pathlib import Path
+
+from cloze_reader._example import GAP
+from cloze_reader._output import AnyPath, check_writable, write_lines
+from cloze_reader.formats._cbt import to_text
+
+SIZES = {"train": 16_000, "valid": 500, "test": 1_000}
+SEED = 1013
+
+_NAMES = "Ada Ben Cora Dan Eve Finn Gus Hana Ivo June Kit Leo Mia Ned Olga Pip Rosa Sam Tess Walt"
+_THINGS = "ball basket bell book candle coin drum flute hat key kite ladder lamp map rope spoon"
+_PLACES = (
+    "barn beach bridge castle cave church farm forest garden harbour kitchen market meadow mill river tower"
+)
+_ABOUT_THINGS = (
+    "{name} found the old {noun} .",
+    "{name} picked up the {noun} .",
+    "Then {name} took the {noun} .",
+    "Soon {name} had the little {noun} .",
+)
+_ABOUT_PLACES = (
+    "{name} went to the {noun} .",
+    "{name} walked to the {noun} .",
+    "Later {name} ran to the {noun} .",
+    "One day {name} visited the {noun} .",
+)
+_CANDIDATES = 10
+
+
+def write_sample(
+    out_dir: AnyPath,
+    train: int = SIZES["train"],
+    valid: int = SIZES["valid"],
+    test: int = SIZES["test"],
+    seed: int = SEED,
+) -> None:
+    """Write train.txt, valid.txt and test.txt. The size of one split does not change the others."""
+    counts = {"train": train, "valid": valid, "test": test}
+    for split in counts:
+        check_writable(Path(out_dir, f"{split}.txt"))
+    for split, count in counts.items():
+        rng = random.Random(f"{seed} {split}")
+        write_lines(Path(out_dir, f"{split}.txt"), (_story(rng) for _ in range(count)))
+
+
+def _story(rng: random.Random) -> str:
+    names = rng.sample(_NAMES.split(), _CANDIDATES)
+    things, places = (rng.sample(nouns.split(), _CANDIDATES) for nouns in (_THINGS, _PLACES))
+    # Every name has one thing and one place.
+    facts = [
+        (name, noun, wordings)
+        for nouns, wordings in ((things, _ABOUT_THINGS), (places, _ABOUT_PLACES))
+        for name, noun in zip(names, nouns, strict=True)
+    ]
+    rng.shuffle(facts)
+    story = [rng.choice(wordings).format(name=name, noun=noun).split() for name, noun, wordings in facts]
+
+    name, noun, wordings = rng.choice(facts)
+    answer, candidates = rng.choice([(name, names), (noun, things if noun in things else places)])
+    restated = rng.choice(wordings).format(name=name, noun=noun).split()
+    query = [GAP if word == answer else word for word in restated]
+    return to_text(story, query, answer, sorted(candidates))

@@ -1,0 +1,100 @@
+"""Raw text to sentences of tokens, spelled as in the Children's Book Test (Penn Treebank conventions)."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+_HAN = re.compile("[\u3400-\u9fff\uf900-\ufaff]")
+_CHINESE_MARKS = "。！？，、；：“”‘’「」『』（）《》"
+_CHINESE_TOKEN = re.compile(rf"[{_CHINESE_MARKS}]|[^\s{_CHINESE_MARKS}]+")
+
+# Typographic marks as the ASCII that CBT uses. Soft hyphens and zero-width marks are dropped.
+_PLAIN = str.maketrans(
+    {
+        "“": " `` ",
+        "„": " `` ",
+        "«": " `` ",
+        "”": " '' ",
+        "»": " '' ",
+        "‘": "`",
+        "’": "'",
+        "ʼ": "'",
+        "…": "...",
+    }
+    | {"—": " -- ", "–": " -- ", "―": " -- ", "‐": "-", "‑": "-"}
+    | dict.fromkeys("\u00ad\u200b\u200c\u200d\u2060\ufeff", "")
+)
+_BRACKETS = {"(": "-LRB-", ")": "-RRB-", "[": "-LSB-", "]": "-RSB-", "{": "-LCB-", "}": "-RCB-"}
+_CLITIC = r"(?i:n't|'(?:s|m|d|ll|re|ve))(?![^\W_])"
+_TOKEN = re.compile(
+    rf"""
+      @entity\d+ | @placeholder | -[LR][RSC]B-
+    | https?://[^\s"'<>()]*[\w/]
+    | (?:Mrs?|Ms|Messrs|Mme|Mlle|Dr|Prof|Rev|St|Mt|Capt|Col|Gen|Lt|Sgt|Hon|Jr|Sr|Esq|Co|Inc|Ltd|MRS?|DR|ST)\.
+    | (?:etc|viz|vs)\. | (?:[A-Za-z]\.){{2,}} | [A-HJ-Z]\.(?=\s+[A-Z])        # abbreviations and initials
+    | \d+(?:[.,:/]\d+)+(?:-?[^\W_]+)?                                       # 1,000  3.5  10:30
+    | (?i:can(?=not\b) | (?:gon|wan)(?=na\b) | got(?=ta\b))
+    | {_CLITIC} | (?i:'(?:em|till?|cause)\b | 't(?=(?:is|was)\b) | 't\b)
+    | [^\W_]+?(?=(?i:n't)\b)                                                # the "do" of don't
+    | [^\W_]+(?:[-_][^\W_]+ | (?!{_CLITIC})'[^\W_]+)*                       # plum-cake  o'clock
+    | \.(?:\ ?\.){{2,}} | -{{2,}} | [?!]+ | `` | '' | _+ | \*+
+    | \S
+    """,
+    re.VERBOSE,
+)
+_OPENS_AFTER = frozenset("([{-\"'`")
+_SENTENCE_END = re.compile(r"\.|[?!]+|[。！？]+")
+_CLOSERS = frozenset(["''", "'", ")", "]", "}", "-RRB-", "-RSB-", "-RCB-", "”", "’", "」", "』", "）"])
+
+
+def tokenise(text: str) -> list[list[str]]:
+    """Sentences of tokens, from English or from Chinese with spaces between its words.
+
+    A blank line ends a sentence. A single line break does not, so text may be hard-wrapped.
+    """
+    text = unicodedata.normalize("NFC", text)
+    split_words = _CHINESE_TOKEN.findall if is_chinese(text) else _english_tokens
+    paragraphs = re.split(r"\n\s*\n", text)
+    return [sentence for paragraph in paragraphs for sentence in split_sentences(split_words(paragraph))]
+
+
+def split_sentences(tokens: Sequence[str]) -> list[list[str]]:
+    """Break tokens after each full stop, ! or ?, and after the quotes and brackets that close with it."""
+    sentences: list[list[str]] = [[]]
+    ended = quoting = False
+    for token in tokens:
+        ends = _SENTENCE_END.fullmatch(token) is not None
+        closes = quoting if token == '"' else token in _CLOSERS
+        if ended and not ends and not closes:
+            sentences.append([])
+            ended = False
+        sentences[-1].append(token)
+        ended |= ends
+        quoting ^= token == '"'
+    return sentences if tokens else []
+
+
+def is_chinese(text: str) -> bool:
+    """Whether there are as many Chinese characters as words in the Latin alphabet."""
+    characters = len(_HAN.findall(text))
+    return characters > 0 and characters >= len(re.findall("[A-Za-z]+", text))
+
+
+def _english_tokens(paragraph: str) -> list[str]:
+    text = " " + " ".join(paragraph.translate(_PLAIN).split()) + " "
+    tokens = []
+    quoting = False
+    for match in _TOKEN.finditer(text):
+        token = match[0]
+        if token in ('"', "'"):
+            before, after = text[match.start() - 1], text[match.end()]
+            opens = after != " " and (before == " " or before in _OPENS_AFTER and after.isalnum())
+            if token == "'":
+                token = "`" if opens else "'"
+            else:
+                quoting = not quoting if before == after == " " else opens
+                token = "``" if quoting else "''"
+        elif token[0] in ".-" and len(token) > 1 and token[1] in ".- ":
+            token = "..." if token[0] == "." else "--"
+        tokens.append(_BRACKETS.get(token, token))
+    return tokens

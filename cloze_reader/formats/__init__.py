@@ -1,0 +1,33 @@
+"""Question files. Every format yields the same `Example`; docs/data.md shows each one."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from cloze_reader._errors import UserError
+from cloze_reader._example import Example
+from cloze_reader._output import AnyPath
+from cloze_reader.formats import _cbt, _chinese, _cmrc, _deepmind, _jsonl, _lambada, _stanford
+from cloze_reader.formats._detect import detect_format
+from cloze_reader.formats._raw import make_example
+
+__all__ = ["FORMATS", "Example", "make_example", "read_examples"]
+
+_READERS = {
+    "stanford": _stanford.read,
+    "deepmind": _deepmind.read,
+    "cbt": _cbt.read,
+    "chinese": _chinese.read,
+    "cmrc": _cmrc.read,
+    "lambada": _lambada.read,
+    "jsonl": _jsonl.read,
+}
+FORMATS = tuple(_READERS)
+
+
+def read_examples(path: AnyPath, format: str | None = None) -> Iterator[Example]:
+    """Stream the examples of a file or a .question folder. The content gives the format, unless it is named."""
+    if format is None:
+        format = "deepmind" if Path(path).is_dir() else detect_format(path)
+    if format not in _READERS:
+        raise UserError(f"there is no format {format!r}; choose from {', '.join(FORMATS)}")
+    return _READERS[format](path)

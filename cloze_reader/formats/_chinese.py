@@ -1,0 +1,43 @@
+"""People Daily and Children's Fairy Tale: `N ||| sentence` lines, then `N ||| query ||| answer`."""
+
+from collections.abc import Callable, Iterator
+
+from cloze_reader._example import GAP, Example
+from cloze_reader._output import AnyPath
+from cloze_reader.formats._common import (
+    GAP_PATTERN,
+    checked_example,
+    cut_short,
+    filled_lines,
+    one_word,
+    split_query,
+    unexpected,
+)
+
+
+def read(path: AnyPath) -> Iterator[Example]:
+    for document, number, (_, query, answer) in passages(path, lambda fields: len(fields) == 3):
+        yield checked_example(document, split_query(query), one_word(answer, path, number), path, number)
+
+
+def passages(
+    path: AnyPath, is_query: Callable[[list[str]], bool]
+) -> Iterator[tuple[list[list[str]], int, list[str]]]:
+    """Each document, with the number and the fields of the query's line that ends it."""
+    sentences: list[list[str]] = []
+    previous = 0
+    for number, line in filled_lines(path):
+        fields = line.split("|||")
+        label = fields[0].strip()
+        if label == "1" and sentences:
+            raise cut_short("its query and answer", path, previous)
+        if is_query(fields):
+            yield list(filter(None, sentences)), number, fields
+            sentences = []
+        elif len(fields) == 2 and label == str(len(sentences) + 1):
+            sentences.append(GAP_PATTERN.sub(f" {GAP} ", fields[1]).split())
+        else:
+            raise unexpected(f"'{len(sentences) + 1} ||| sentence' or a query", line, path, number)
+        previous = number
+    if sentences:
+        raise cut_short("its query and answer", path, previous)

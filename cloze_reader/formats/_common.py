@@ -1,0 +1,85 @@
+"""What the formats share: finding the gap, and the limits on size."""
+
+import re
+from collections.abc import Iterator
+
+from cloze_reader._errors import UserError
+from cloze_reader._example import GAP, NEWS_GAP, Example
+from cloze_reader._input import read_lines
+from cloze_reader._output import AnyPath
+
+MAX_DOCUMENT_TOKENS = 100_000
+MAX_QUERY_TOKENS = 1_000
+
+GAP_PATTERN = re.compile("[Xx]{5,}")
+NEWS_GAP_PATTERN = re.compile(NEWS_GAP, re.IGNORECASE)
+BOOK_TITLE = "_BOOK_TITLE_"
+
+
+def filled_lines(path: AnyPath) -> Iterator[tuple[int, str]]:
+    """The numbered lines that are not blank, stripped."""
+    return ((number, text) for number, line in read_lines(path) if (text := line.strip()))
+
+
+def split_query(text: str, marker: str = GAP) -> list[str]:
+    """The tokens of a query, with its gap as a token of its own, spelled `marker`."""
+    # The format's own marker comes first: beside @placeholder, "xxxxx" is an ordinary word.
+    patterns = (GAP_PATTERN, NEWS_GAP_PATTERN) if marker == GAP else (NEWS_GAP_PATTERN, GAP_PATTERN)
+    for pattern in patterns:
+        marked, found = pattern.subn(f" {marker} ", text)
+        if found:
+            break
+    return marked.split()
+
+
+def one_word(answer: str, path: AnyPath, line: int) -> str:
+    words = answer.split()
+    if len(words) != 1:
+        remedy = "check that no line or field is missing, and join an answer's words into one token"
+        raise UserError(f"expected an answer of one word, but found {excerpt(answer)}; {remedy}", path, line)
+    return words[0]
+
+
+def checked_example(
+    document: list[list[str]],
+    query: list[str],
+    answer: str | None,
+    path: AnyPath | None,
+    line: int | None,
+    *,
+    marker: str = GAP,
+    candidates: list[str] | None = None,
+    id: str | int | None = None,
+) -> Example:
+    """An example with its gap located, or a refusal that names `path` and `line`."""
+    size = sum(map(len, document))
+    if size == 0:
+        raise UserError("the question has no document; add its text, or remove the question", path, line)
+    for part, tokens, limit in (
+        ("document", size, MAX_DOCUMENT_TOKENS),
+        ("query", len(query), MAX_QUERY_TOKENS),
+    ):
+        if tokens > limit:
+            raise UserError(
+                f"the {part} has {tokens:,} tokens and the limit is {limit:,}; shorten it", path, line
+            )
+    return Example(document, query, query.index(marker) if marker in query else None, answer, candidates, id)
+
+
+def cut_short(missing: str, path: AnyPath, line: int) -> UserError:
+    remedy = "if the file was cut short, copy it again; otherwise complete or remove this example"
+    return UserError(f"the example ends without {missing}; {remedy}", path, line)
+
+
+def unexpected(expected: str, text: str, path: AnyPath, line: int) -> UserError:
+    if text.lstrip().startswith(BOOK_TITLE):
+        cause = f"this is a raw CBT book ({BOOK_TITLE}), not questions"
+        return UserError(f"{cause}; give a cbtest_* file, or run scripts/make_cloze.py on books", path, line)
+    return UserError(
+        f"expected {expected}, but found {excerpt(text)}; mend it, or check --format", path, line
+    )
+
+
+def excerpt(text: str) -> str:
+    text = text.strip()
+    return repr(text if len(text) <= 40 else text[:40] + "...")

@@ -1,0 +1,119 @@
+"""An example from a user's own text, raw or in tokens."""
+
+import re
+from collections.abc import Sequence
+from itertools import chain
+
+from cloze_reader._errors import UserError
+from cloze_reader._example import GAP, Example
+from cloze_reader._tokeniser import is_chinese, split_sentences, tokenise
+from cloze_reader.formats._common import GAP_PATTERN, NEWS_GAP_PATTERN, checked_example, excerpt
+
+Text = str | Sequence[str]
+
+_GAP_PATTERNS = (NEWS_GAP_PATTERN, GAP_PATTERN, re.compile("_{3,}"))
+
+
+def make_example(
+    document: Text | Sequence[Sequence[str]],
+    question: Text,
+    answer: Text | None = None,
+    candidates: Sequence[Text] | None = None,
+    id: str | int | None = None,
+) -> Example:
+    """Build an example from raw strings or token lists. XXXXX, @placeholder or ___ marks the gap.
+
+    A candidate of several words becomes one token, New_York, wherever it stands. An answer of several
+    words must be such a candidate: merging it alone would show the reader where the answer is.
+    """
+    if isinstance(id, bool) or not isinstance(id, str | int | None):
+        raise UserError(f"the id {excerpt(str(id))} is neither text nor a whole number; put it in quotes")
+    if not isinstance(candidates, list | tuple | None):
+        raise UserError('the candidates are not a list; write them as ["cat", "dog"]')
+    _check_characters(str(id), "id")
+    sentences, query = _document(document), _query(question)
+    known = set(chain.from_iterable(sentences))
+    phrases = list(filter(None, (_phrase(candidate, "candidate", known) for candidate in candidates or ())))
+    if long_phrases := {phrase for phrase in phrases if len(phrase) > 1}:
+        sentences = [_merge(sentence, long_phrases) for sentence in sentences]
+        query = _merge(query, long_phrases)
+    words = () if answer is None else _phrase(answer, "answer", known)
+    if len(words) > 1 and words not in long_phrases:
+        cause = f"the answer {excerpt(' '.join(words))} has several words"
+        raise UserError(
+            f"{cause}; list it among the candidates, which merges it into one token, or use one word"
+        )
+    listed = list(dict.fromkeys(map("_".join, phrases)))
+    return checked_example(
+        sentences, query, "_".join(words) or None, None, None, candidates=listed or None, id=id
+    )
+
+
+def _document(document: object) -> list[list[str]]:
+    if isinstance(document, str):
+        _check_characters(document, "document")
+        sentences = tokenise(document)
+        # Chinese words have one to four characters, and clauses many more.
+        if (
+            is_chinese(document)
+            and len(re.findall(r"[\u3400-\u9fff]{6}", document)) > len(document.split()) / 4
+        ):
+            raise UserError("the Chinese document is not segmented; put spaces between its words")
+        return sentences
+    if isinstance(document, list | tuple) and all(isinstance(part, list | tuple) for part in document):
+        return list(filter(None, (_tokens(sentence, "document") for sentence in document)))
+    tokens = _tokens(document, "document")
+    if any(str(token).strip().count(" ") > 5 for token in document):  # type: ignore[attr-defined]
+        raise UserError("the document is a list of sentences, not of tokens; join them into one string")
+    return split_sentences(tokens)
+
+
+def _query(question: object) -> list[str]:
+    raw = isinstance(question, str)
+    text = question if isinstance(question, str) else " ".join(_tokens(question, "question"))
+    _check_characters(text, "question")
+    pattern = next((pattern for pattern in _GAP_PATTERNS if pattern.search(text)), GAP_PATTERN)
+    text, gaps = pattern.subn(f" {GAP} ", text)
+    if gaps > 1:
+        raise UserError(f"the question has {gaps} gaps; a reader fills one, so keep one")
+    if not raw:
+        return text.split()
+    # The spaces just added would make an opening quote, as in "XXXXX, look like a closing one.
+    text = re.sub(f"""(?<=["']) (?={GAP})|(?<={GAP}) (?=["'])""", "", text) if not is_chinese(text) else text
+    return list(chain.from_iterable(tokenise(text)))
+
+
+def _phrase(value: object, name: str, known: set[str]) -> tuple[str, ...]:
+    """The tokens of an answer or a candidate. One that the document has as a token is left whole."""
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        value = str(value)
+    if not isinstance(value, str):
+        return tuple(_tokens(value, name))
+    _check_characters(value, name)
+    whole = "_".join(value.split())
+    if whole in known:
+        return (whole,)
+    return tuple(chain.from_iterable(tokenise(value)))
+
+
+def _tokens(tokens: object, name: str) -> list[str]:
+    if not isinstance(tokens, list | tuple) or not all(isinstance(token, str) for token in tokens):
+        raise UserError(f"the {name} is {excerpt(str(tokens))}; give a string or a list of strings")
+    _check_characters("".join(tokens), name)
+    return list(filter(None, ("_".join(token.split()) for token in tokens)))
+
+
+def _check_characters(text: str, name: str) -> None:
+    if re.search("[\0\ud800-\udfff]", text):
+        raise UserError(f"the {name} holds bytes that are not UTF-8 text; remove them, or save it as UTF-8")
+
+
+def _merge(tokens: list[str], phrases: set[tuple[str, ...]]) -> list[str]:
+    """Join each phrase into one token, longest first."""
+    sizes = sorted(set(map(len, phrases)), reverse=True)
+    merged, start = [], 0
+    while start < len(tokens):
+        size = next((size for size in sizes if tuple(tokens[start : start + size]) in phrases), 1)
+        merged.append("_".join(tokens[start : start + size]))
+        start += size
+    return merged

@@ -1,0 +1,34 @@
+"""Write the built-in sample: synthetic stories with cloze questions, in CBT's format."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+from cloze_reader._errors import Parser, as_command
+from cloze_reader._stories import SEED, SIZES, write_sample
+
+
+@as_command()
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = Parser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser.add_argument(
+        "--out_dir", required=True, default=argparse.SUPPRESS, help="gets train.txt, valid.txt and test.txt"
+    )
+    parser.add_argument("--seed", type=int, default=SEED, help="fixes the stories")
+    sizes = parser.add_argument_group("sizes")
+    for split, count in SIZES.items():
+        sizes.add_argument(
+            f"--{split}", type=int, default=count, metavar="N", help=f"questions in {split}.txt"
+        )
+    args = parser.parse_args(argv)
+    if min(args.train, args.valid, args.test) < 1:
+        parser.error("--train, --valid and --test must be at least 1")
+    write_sample(args.out_dir, args.train, args.valid, args.test, args.seed)
+    print(f"Wrote {args.train} + {args.valid} + {args.test} synthetic questions to {args.out_dir}")
+
+
+if __name__ == "__main__":
+    main()
