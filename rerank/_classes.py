@@ -1,0 +1,35 @@
+"""Word classes in mkcls's format: a word, white space and its class on each line."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from cloze_reader._errors import UserError
+from cloze_reader._example import ENTITY_PREFIX, is_entity
+from cloze_reader._input import read_lines
+from cloze_reader._output import AnyPath
+from rerank._text import escape
+
+NO_CLASS = "none"  # the class of every word that is not listed
+
+_ENTRY = re.compile(r"[ \t]*([^ \t]+)[ \t]+([0-9]+)[ \t]*")
+
+
+def read_classes(path: AnyPath) -> dict[str, str]:
+    """Each word's class. Entity markers are one word, which takes the first marker's class."""
+    classes: dict[str, str] = {}
+    for number, line in read_lines(path):
+        if entry := _ENTRY.fullmatch(line):
+            word, name = entry.groups()
+            classes.setdefault(ENTITY_PREFIX if is_entity(word) else word, name)
+        elif line.strip():
+            raise UserError("expected a word and its class number, as mkcls writes them", path, number)
+    return classes
+
+
+def write_classes(entries: Iterable[tuple[str, object]], path: Path) -> None:
+    path.write_text("".join(f"{word}\t{name}\n" for word, name in entries), "utf-8")
+
+
+def to_classes(sentence: Sequence[str], classes: dict[str, str]) -> list[str]:
+    return [classes.get(escape(word), NO_CLASS) for word in sentence]

@@ -1,0 +1,90 @@
+"""Scoring a reader's best answers with the features, and ordering them by their weighted sum."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cloze_reader._errors import UserError
+from cloze_reader._example import Example
+from cloze_reader._output import AnyPath
+from cloze_reader._predictions import Choice, Prediction
+from rerank._classes import read_classes
+from rerank._folder import Manifest, read_manifest
+from rerank._language_model import LanguageModel, check_order
+from rerank._mira import weigh
+from rerank.features import FEATURES, Models
+
+
+@dataclass(frozen=True)
+class Reranker:
+    weights: dict[str, float]
+    nbest: int
+    _models: Models
+
+    @classmethod
+    def load(cls, folder: AnyPath) -> "Reranker":
+        """Open a folder that `python -m rerank train` wrote."""
+        manifest = read_manifest(folder)
+        weights = manifest.stages[-1]
+        for name in weights.keys() - FEATURES.keys():
+            raise UserError(f"was tuned with the feature {name!r}; add that to rerank.FEATURES first", folder)
+        return cls(weights, manifest.nbest, load_models(folder, manifest, list(weights)))
+
+    def rerank(self, example: Example, prediction: Prediction) -> Prediction:
+        """The reader's best answers in their new order, with their feature values.
+
+        Each `prob` is now the softmax of the weighted sums. The answer plays no part.
+        """
+        scored = score(example, prediction, list(self.weights), self.nbest, self._models)
+        return reorder(example, scored, self.weights)
+
+
+def load_models(folder: AnyPath, manifest: Manifest, features: Sequence[str]) -> Models:
+    if "local" in features:
+        check_order(manifest.order)
+    stored = [name for name in ("global", "class") if name in features]
+    language = {name: LanguageModel(manifest.path(folder, name, "kenlm")) for name in stored}
+    classes = read_classes(manifest.path(folder, "classes", "txt")) if "class" in features else {}
+    return Models(manifest.order, language, classes)
+
+
+def score(
+    example: Example, prediction: Prediction, features: Sequence[str], nbest: int, models: Models
+) -> Prediction:
+    """The reader's `nbest` best answers, still in its order, with their feature values."""
+    best = sorted(prediction.nbest, key=lambda choice: (choice.word != prediction.prediction, -choice.prob))[
+        :nbest
+    ]
+    question = replace(example, answer=None)
+    columns = {name: np.asarray(FEATURES[name](question, best, models), float) for name in features}
+    for name, values in columns.items():
+        if values.shape != (len(best),) or not np.isfinite(values).all():
+            raise UserError(f"the feature {name!r} must return one finite number for each candidate")
+    choices = [
+        replace(choice, features={name: float(values[row]) for name, values in columns.items()})
+        for row, choice in enumerate(best)
+    ]
+    return replace(prediction, nbest=choices)
+
+
+def feature_matrix(scored: Prediction, features: Sequence[str]) -> np.ndarray:
+    """(candidates, features)"""
+    return np.array([[(choice.features or {})[name] for name in features] for choice in scored.nbest])
+
+
+def reorder(example: Example, scored: Prediction, weights: dict[str, float]) -> Prediction:
+    """Ties keep the reader's order, and so does a query with no gap, where there is nothing to proof-read."""
+    if example.gap is None:
+        return scored
+    sums = weigh(feature_matrix(scored, list(weights)), np.array(list(weights.values())))
+    probs = softmax(sums)
+    choices: list[Choice] = [
+        replace(scored.nbest[row], prob=probs[row]) for row in np.argsort(-sums, kind="stable").tolist()
+    ]
+    return replace(scored, prediction=choices[0].word, nbest=choices)
+
+
+def softmax(scores: np.ndarray) -> list[float]:
+    odds = np.exp(scores - scores.max())
+    return (odds / odds.sum()).tolist()

@@ -1,0 +1,58 @@
+"""The features. Each gives one finite number to every candidate; ours are natural logarithms.
+
+To add your own, write a function like these, put it in FEATURES and name it in --features.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from cloze_reader._example import Example
+from cloze_reader._predictions import Choice
+from rerank._classes import to_classes
+from rerank._corpus import anonymous, sentences_of
+from rerank._language_model import LanguageModel
+from rerank._text import Text
+
+_SMALLEST_PROB = 1e-12  # a reader may give 0
+
+
+@dataclass(frozen=True)
+class Models:
+    """What was learned from the training documents, as far as the chosen features need it."""
+
+    order: int
+    language: dict[str, LanguageModel] = field(default_factory=dict)  # "global" and "class"
+    word_classes: dict[str, str] = field(default_factory=dict)
+
+
+def filled(example: Example, nbest: Sequence[Choice]) -> list[list[str]]:
+    """The query with each candidate in its gap; with no gap, the query as it is."""
+    query, gap = example.query, example.gap
+    return [query if gap is None else [*query[:gap], choice.word, *query[gap + 1 :]] for choice in nbest]
+
+
+def reader(example: Example, nbest: Sequence[Choice], models: Models) -> list[float]:
+    return [math.log(max(choice.prob, _SMALLEST_PROB)) for choice in nbest]
+
+
+def global_model(example: Example, nbest: Sequence[Choice], models: Models) -> list[float]:
+    return models.language["global"].scores(map(anonymous, filled(example, nbest)))
+
+
+def local_model(example: Example, nbest: Sequence[Choice], models: Models) -> list[float]:
+    return LanguageModel.of(Text.of(sentences_of(example)), models.order).scores(filled(example, nbest))
+
+
+def class_model(example: Example, nbest: Sequence[Choice], models: Models) -> list[float]:
+    """As in the paper there is no p(word | class) term, so candidates of one class tie."""
+    sentences = [to_classes(anonymous(sentence), models.word_classes) for sentence in filled(example, nbest)]
+    return models.language["class"].scores(sentences)
+
+
+FEATURES: dict[str, Callable[[Example, Sequence[Choice], Models], Sequence[float]]] = {
+    "reader": reader,
+    "global": global_model,
+    "local": local_model,
+    "class": class_model,
+}
