@@ -1,0 +1,123 @@
+"""Compile a Theano graph so that it starts in seconds and runs on our kernels.
+
+Theano would call the C++ compiler for nearly every op, at a second or two each. Here an op runs on
+one of our kernels if there is one, on NumPy if that is as fast, and is compiled only otherwise.
+"""
+
+import operator
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+import theano
+import theano.tensor as T
+from theano import scalar
+from theano.compile import ops
+from theano.gof.vm import VM_Linker
+from theano.tensor import subtensor
+
+from theano_backend import _kernels
+from theano_backend._kernels import Array
+from theano_backend._library import library
+from theano_backend._recurrence import Tensor
+
+_KERNELS: dict[type, Callable[..., Array]] = {
+    T.basic.Dot: _kernels.product,
+    T.blas.BatchedDot: _kernels.batched_product,
+    T.nnet.Softmax: _kernels.softmax,
+    T.nnet.SoftmaxGrad: _kernels.softmax_gradient,
+    subtensor.AdvancedSubtensor1: _kernels.take_rows,
+    subtensor.AdvancedIncSubtensor1: _kernels.add_rows,
+}
+
+# Ops whose Python form is one NumPy call.
+_NUMPY_OPS = (
+    *(T.DimShuffle, T.Reshape, T.Flatten, T.Rebroadcast, T.Join, T.Split, T.Alloc, T.Subtensor, T.IncSubtensor),
+    *(T.elemwise.CAReduce, T.MaxAndArgmax, T.ScalarFromTensor, T.TensorFromScalar, T.opt.MakeVector, T.opt.Assert),
+    *(ops.Shape, ops.Shape_i, ops.DeepCopyOp, ops.ViewOp, scalar.ScalarOp),
+)
+
+_COMPILER = theano.config.cxx
+
+
+def function(inputs: list[Tensor], outputs: list[Tensor], updates: dict | None = None) -> Callable[..., Any]:
+    """Like theano.function. Graphs with `scan`, GPUs and a user's own mode get Theano's usual treatment."""
+    build = partial(theano.function, inputs, outputs, updates=updates, accept_inplace=True, on_unused_input="ignore")
+    graph = theano.gof.graph.ancestors([*outputs, *(updates or {}).values()])
+    has_scan = any(v.owner and isinstance(v.owner.op, theano.scan_module.scan_op.Scan) for v in graph)
+    if has_scan or theano.config.device != "cpu" or theano.config.mode not in ("Mode", "FAST_RUN"):
+        return build()
+    library()
+    # These rewrites only prepare ops for the C++ compiler.
+    optimizer = theano.compile.get_default_mode().excluding("fusion", "inplace", "BlasOpt").provided_optimizer
+    with theano.change_flags(cxx=""):  # or folding a constant would compile its op
+        return build(mode=theano.Mode(_Linker(use_cloop=False, c_thunks=False), optimizer))
+
+
+class _Linker(VM_Linker):
+    def make_vm(
+        self,
+        nodes: list[theano.Apply],
+        thunks: list,
+        input_storage: list,
+        output_storage: list,
+        storage_map: dict,
+        post_thunk_clear: list,
+        computed: set,
+        compute_map: dict,
+        updated_vars: dict,
+    ) -> Any:
+        for place, (node, in_python) in enumerate(zip(nodes, thunks, strict=True)):
+            if compute := _on_kernel(node) or _on_numpy(node):
+                thunk = _thunk(compute, in_python.inputs, in_python.outputs[0], compute_map[node.outputs[0]])
+            elif isinstance(node.op, _NUMPY_OPS) or _has_ufunc(node):
+                continue
+            else:
+                with theano.change_flags(cxx=_COMPILER):
+                    thunk = node.op.make_thunk(node, storage_map, compute_map, [])
+            vars(thunk).update(inputs=in_python.inputs, outputs=in_python.outputs, lazy=in_python.lazy)
+            thunks[place] = thunk
+        storage = input_storage, output_storage, storage_map
+        return super().make_vm(nodes, thunks, *storage, post_thunk_clear, computed, compute_map, updated_vars)
+
+
+def _thunk(compute: Callable[..., Array], inputs: list[list], output: list, done: list) -> Callable[[], None]:
+    def run() -> None:
+        output[0] = compute(*(cell[0] for cell in inputs))
+        done[0] = True
+
+    return run
+
+
+def _on_kernel(node: theano.Apply) -> Callable[..., Array] | None:
+    kernel = _KERNELS.get(type(node.op))
+    if kernel is None or getattr(node.op, "set_instead_of_inc", False):
+        return None
+    operands = node.inputs[:-1] if kernel in (_kernels.take_rows, _kernels.add_rows) else node.inputs
+    return kernel if all(operand.dtype == "float32" for operand in operands) else None
+
+
+def _on_numpy(node: theano.Apply) -> Callable[..., Array] | None:
+    """Element-wise ops that NumPy has, but that Theano would run in Python one element at a time."""
+    if not isinstance(node.op, T.Elemwise):
+        return None
+    result, kind = node.outputs[0], type(node.op.scalar_op)
+    if kind is scalar.Add and result.dtype == "float32" and all(x.type == result.type for x in node.inputs):
+        return lambda first, *rest: reduce(_kernels.add, rest, first) if rest else first.copy()
+    formulas: dict[type, Callable[..., Any]] = {
+        scalar.Add: lambda *terms: reduce(operator.add, terms[1:], terms[0].astype(result.dtype)),
+        scalar.Mul: lambda *factors: reduce(operator.mul, factors[1:], factors[0].astype(result.dtype)),
+        scalar.Second: lambda like, x: np.broadcast_arrays(like, x)[1].copy(),
+        scalar.Cast: np.copy,
+        scalar.Inv: lambda x: 1 / x,
+        scalar.Sqr: np.square,
+    }
+    if kind not in formulas or _has_ufunc(node):
+        return None
+    return lambda *arrays: np.asarray(formulas[kind](*arrays), result.dtype)
+
+
+def _has_ufunc(node: theano.Apply) -> bool:
+    return isinstance(node.op, T.Elemwise) and bool(node.op.nfunc) and node.op.nfunc_spec[1] == len(node.inputs)

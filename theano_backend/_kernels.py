@@ -1,0 +1,116 @@
+"""The CPU kernels as functions of NumPy arrays. Shapes and indices are checked here; C trusts them."""
+
+import ctypes
+from collections.abc import Sequence
+from ctypes import c_float, c_int64, c_void_p
+from typing import Any
+
+import numpy as np
+
+from theano_backend._library import library
+
+Array = np.ndarray
+
+
+def call(name: str, *arguments: Array | int | float | ctypes.Structure) -> Any:
+    def convert(value: Array | int | float | ctypes.Structure) -> object:
+        if isinstance(value, np.ndarray):
+            return c_void_p(value.ctypes.data)
+        if isinstance(value, ctypes.Structure):
+            return ctypes.byref(value)
+        return c_float(value) if isinstance(value, float) else c_int64(value)
+
+    return getattr(library(), name)(*map(convert, arguments))
+
+
+def fields(kind: type, names: str) -> list[tuple[str, type]]:
+    return [(name, kind) for name in names.split()]
+
+
+def point(struct: ctypes.Structure, **arrays: Array | None) -> None:
+    """Set a struct's pointers. The caller keeps the arrays alive."""
+    for name, array in arrays.items():
+        setattr(struct, name, None if array is None else array.ctypes.data)
+
+
+def dense(array: Array) -> Array:
+    return np.require(array, np.float32, "CA")
+
+
+def empty(*shape: int) -> Array:
+    """An array that starts on a cache line, so that no vector straddles two."""
+    size = int(np.prod(shape))
+    spare = np.empty(size + 16, np.float32)
+    start = -spare.ctypes.data % 64 // 4
+    return spare[start : start + size].reshape(shape)
+
+
+def expect_shape(array: Array, shape: Sequence[int]) -> None:
+    if array.shape != tuple(shape):
+        raise ValueError(f"expected an array of shape {tuple(shape)}, not {array.shape}")
+
+
+def row_numbers(rows: Array, count: int) -> Array:
+    if rows.size and not -count <= rows.min() <= rows.max() < count:
+        raise IndexError(f"a row number is outside a table of {count} rows")
+    return np.where(rows < 0, rows + np.int64(count), rows).astype(np.int64, copy=False)
+
+
+def batched_product(a: Array, b: Array) -> Array:
+    """(n, M, K) and (n, K, N) give (n, M, N). As in Theano's batched_dot, M or N may be left out."""
+    shape = (len(a), *a.shape[1:-1], *b.shape[2:])
+    a, b = (a if a.ndim == 3 else a[:, None, :]), (b if b.ndim == 3 else b[:, :, None])
+    (count, rows, depth), columns = a.shape, b.shape[2]
+    expect_shape(b, (count, depth, columns))
+    if not a.size or not b.size:
+        return np.zeros(shape, np.float32)
+    result = empty(*shape)
+    call("product", count, rows, depth, columns, a, np.array(a.strides) // 4, b, np.array(b.strides) // 4, result)
+    return result
+
+
+def product(a: Array, b: Array) -> Array:
+    return batched_product(a[None], b[None]).reshape(a.shape[:-1] + b.shape[1:])
+
+
+def softmax(scores: Array) -> Array:
+    result = empty(*scores.shape)
+    call("softmax", *scores.shape, dense(scores), result)
+    return result
+
+
+def softmax_gradient(d_result: Array, result: Array) -> Array:
+    d_scores = empty(*result.shape)
+    call("softmax_gradient", *result.shape, dense(np.broadcast_to(d_result, result.shape)), dense(result), d_scores)
+    return d_scores
+
+
+def take_rows(table: Array, rows: Array) -> Array:
+    result = empty(len(rows), *table.shape[1:])
+    call("take_rows", len(rows), _width(table), dense(table), row_numbers(rows, len(table)), result)
+    return result
+
+
+def add_rows(table: Array, values: Array, rows: Array) -> Array:
+    """A copy of `table` with values[i] added to row rows[i]."""
+    result = np.array(table, np.float32, order="C")
+    values = dense(np.broadcast_to(values, (len(rows), *table.shape[1:])))
+    call("add_rows", len(rows), _width(table), result, row_numbers(rows, len(table)), values)
+    return result
+
+
+def add(a: Array, b: Array) -> Array:
+    expect_shape(b, a.shape)
+    result = empty(*a.shape)
+    call("add", a.size, dense(a), dense(b), result)
+    return result
+
+
+def dropout(x: Array, seed: int, rate: float) -> Array:
+    result = empty(*x.shape)
+    call("dropout", x.size, dense(x), seed, float(rate), result)
+    return result
+
+
+def _width(table: Array) -> int:
+    return int(np.prod(table.shape[1:]))

@@ -1,0 +1,70 @@
+"""Build the CPU kernels for this processor, once, and load them."""
+
+import ctypes
+import hashlib
+import os
+import shlex
+import subprocess
+from functools import cache
+from pathlib import Path
+
+import scipy_openblas32
+
+import theano
+
+from theano_backend._compile_lock import lock_ctx
+
+SOURCES = Path(__file__).with_name("kernels")
+FLAGS = ["-std=c++17", "-O3", "-ffp-contract=fast", "-fno-math-errno", "-pthread", "-fPIC", "-Wno-psabi"]
+
+
+@cache
+def library() -> ctypes.CDLL:
+    kernels = ctypes.CDLL(str(_build()))
+    kernels.squared_gradient_norm.restype = ctypes.c_double
+    kernels.keep_freed_memory()
+    kernels.set_threads(ctypes.c_int64(_usable_cores()))
+    return kernels
+
+
+def set_threads(count: int | None = None) -> int:
+    """Set how many threads the kernels and the BLAS use; by default, every core that we may run on."""
+    count = count or _usable_cores()
+    library().set_threads(ctypes.c_int64(count))
+    scipy_openblas32.dll.scipy_openblas_set_num_threads(count)
+    return count
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _build() -> Path:
+    remedy = "install g++ (Debian, Ubuntu: apt install g++; macOS: xcode-select --install)"
+    if not theano.config.cxx:
+        raise OSError(f"no C++ compiler found; {remedy}")
+    own_flags = shlex.split(theano.config.gcc.cxxflags)
+    target = [] if any(flag.startswith("-march") for flag in own_flags) else ["-march=native"]
+    command = [*shlex.split(theano.config.cxx), *FLAGS, *target, *own_flags]
+
+    def compiler(*arguments: str | Path) -> bytes:
+        try:
+            return subprocess.run([*command, *arguments], capture_output=True, check=True).stdout
+        except FileNotFoundError:
+            raise OSError(f"no C++ compiler at {command[0]}; {remedy}") from None
+        except subprocess.CalledProcessError as error:
+            lines = error.stderr.decode(errors="replace").splitlines() or ["no message"]
+            cause = next((line for line in lines if "error" in line), lines[-1])
+            raise OSError(f"the C++ compiler failed ({cause}); it must support C++17: {remedy}") from None
+
+    # The compiler's macros name the instruction set, so unlike machines can share a home folder.
+    macros = b"".join(sorted(compiler("-dM", "-E", "-x", "c++", os.devnull).splitlines()))
+    sources = b"".join(path.read_bytes() for path in sorted(SOURCES.iterdir()))
+    key = hashlib.sha256(shlex.join(command).encode() + macros + sources).hexdigest()[:16]
+    built = Path(theano.config.compiledir) / f"cloze_kernels_{key}.so"
+    with lock_ctx():
+        if not built.exists():
+            partial = built.with_suffix(f".{os.getpid()}")
+            compiler("-shared", SOURCES / "library.cpp", "-o", partial)
+            partial.replace(built)
+    return built

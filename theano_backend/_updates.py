@@ -1,0 +1,134 @@
+"""An optimiser's whole step as one op: L2, norm clipping and the update, in place.
+
+The embeddings' gradient is kept as the few rows that a batch touches, never as a full matrix.
+"""
+
+import ctypes
+import math
+from collections import OrderedDict
+from collections.abc import Sequence
+from ctypes import c_float, c_int64, c_void_p
+from itertools import islice
+
+import numpy as np
+
+import theano
+import theano.tensor as T
+
+from theano_backend import _kernels
+from theano_backend._kernels import Array, call, dense, expect_shape, fields, point
+from theano_backend._recurrence import Tensor
+
+# In the order of kernels/optimisers.h; a rule's place is also its number of running means.
+RULES = ("sgd", "rmsprop", "adam")
+
+
+class _Parameter(ctypes.Structure):
+    _fields_ = [
+        *fields(c_int64, "rows width"),
+        *fields(c_void_p, "weights first second gradient source"),
+        ("l2", c_float),
+    ]
+
+
+class Update(theano.Op):
+    """(step number, then for each parameter: weights, means, gradient, any row numbers) -> weights and means."""
+
+    __props__ = ("rule", "rate", "max_norm", "l2", "sparse")
+
+    def __init__(self, rule: str, rate: float, max_norm: float, l2: tuple[float, ...], sparse: tuple[bool, ...]):
+        self.rule, self.rate, self.max_norm, self.l2, self.sparse = rule, rate, max_norm, l2, sparse
+        self.changed = 1 + RULES.index(rule)  # arrays updated for each parameter
+        places = self._by_parameter(range(1 + len(sparse) * (self.changed + 1) + sum(sparse)))
+        overwritten = [place for group in places for place in group[: self.changed]]
+        self.destroy_map = {output: [place] for output, place in enumerate(overwritten)}
+
+    def _by_parameter(self, inputs: Sequence) -> list[list]:
+        rest = iter(inputs[1:])
+        return [list(islice(rest, self.changed + 1 + sparse)) for sparse in self.sparse]
+
+    def make_node(self, *inputs: Tensor) -> theano.Apply:
+        return theano.Apply(self, list(inputs), [inputs[place].type() for (place,) in self.destroy_map.values()])
+
+    def perform(self, node: theano.Apply, inputs: list[Array], outputs: list[list]) -> None:
+        parameters, results, alive = [], [], []
+        for group, l2 in zip(self._by_parameter(inputs), self.l2, strict=True):
+            weights, *means = changed = [dense(array) for array in group[: self.changed]]
+            gradient, source = _gradient_rows(weights, *group[self.changed :])
+            for mean in means:
+                expect_shape(mean, weights.shape)
+            rows = len(weights) if weights.ndim > 1 else 1
+            parameter = _Parameter(rows=rows, width=weights.size // rows, l2=l2)
+            point(parameter, weights=weights, gradient=gradient, source=source)
+            point(parameter, **dict(zip(("first", "second"), means, strict=False)))
+            parameters.append(parameter)
+            results += changed
+            alive += [gradient, source]
+
+        scale, rate, step = 1.0, self.rate, float(inputs[0])
+        if self.max_norm:
+            norm = math.sqrt(sum(call("squared_gradient_norm", parameter) for parameter in parameters))
+            scale = min(norm, self.max_norm) / (norm + 1e-7)  # as in lasagne.updates.total_norm_constraint
+        if self.rule == "adam":
+            rate *= math.sqrt(1 - 0.999**step) / (1 - 0.9**step)
+        for parameter in parameters:
+            call("update", parameter, RULES.index(self.rule), scale, rate)
+        for output, result in zip(outputs, results, strict=True):
+            output[0] = result
+
+
+def can_fuse_updates(rule: str) -> bool:
+    return rule in RULES and theano.config.floatX == "float32" and theano.config.device == "cpu"
+
+
+def fused_updates(
+    rule: str, gradients: list[Tensor], params: list[Tensor], rate: float, l2: list[float], max_norm: float
+) -> OrderedDict:
+    """The updates of `lasagne.updates.<rule>`, with the same state in the same order.
+
+    Each gradient first gains l2[i] * params[i], and all are scaled to a norm of at most `max_norm`, unless it is 0.
+    """
+    steps = theano.shared(np.float32(0))
+    inputs, changed, sparse = [steps + np.float32(1)], [], []
+    for param, gradient in zip(params, gradients, strict=True):
+        shape = param.get_value(borrow=True).shape
+        means = [
+            theano.shared(np.zeros(shape, np.float32), broadcastable=param.broadcastable)
+            for _ in range(RULES.index(rule))
+        ]
+        rows = _as_rows(gradient)
+        inputs += [param, *means, *(rows or [gradient])]
+        changed += [param, *means]
+        sparse.append(rows is not None)
+    op = Update(rule, float(rate), float(max_norm), tuple(l2), tuple(sparse))
+    updates = OrderedDict(zip(changed, op(*inputs, return_list=True), strict=True))
+    if rule == "adam":
+        updates[steps] = inputs[0]
+    return updates
+
+
+def _as_rows(gradient: Tensor) -> list[Tensor] | None:
+    """[values, row numbers] if the gradient is a matrix of zeros with values added to some rows."""
+    node = gradient.owner
+    if not node or type(node.op) is not T.subtensor.AdvancedIncSubtensor1 or node.op.set_instead_of_inc:
+        return None
+    base, values, rows = node.inputs
+    from_zeros = T.extract_constant(base, only_process_constants=False)
+    is_zero = isinstance(from_zeros, np.ndarray | np.number) and from_zeros == 0
+    return [values, rows] if is_zero and base.ndim == values.ndim == 2 else None
+
+
+def _gradient_rows(weights: Array, gradient: Array, rows: Array | None = None) -> tuple[Array, Array | None]:
+    """The gradient with repeated rows summed, and each weight row's place in it."""
+    if rows is None:
+        expect_shape(gradient, weights.shape)
+        return dense(gradient), None
+    expect_shape(gradient, (len(rows), weights.shape[1]))
+    rows = _kernels.row_numbers(rows, len(weights))
+    distinct, places = np.unique(rows, return_inverse=True)
+    if len(distinct) < len(rows):
+        summed = np.zeros((len(distinct), weights.shape[1]), np.float32)
+        gradient, rows = _kernels.add_rows(summed, gradient, places), distinct
+    source = np.full(len(weights), -1, np.int64)
+    source[rows] = np.arange(len(rows))
+    return dense(gradient), source

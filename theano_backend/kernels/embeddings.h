@@ -1,0 +1,44 @@
+// The passes over a batch's word vectors: looking them up, dropout, and gathering their gradients.
+#pragma once
+#include "threads.h"
+
+// out[i] = table[rows[i]]
+extern "C" void take_rows(Index count, Index width, const float* table, const Index* rows, float* out) {
+    over_rows(count, width, [&](Index begin, Index end) {
+        for (Index i = begin; i < end; i++) std::copy_n(table + rows[i] * width, width, out + i * width);
+    });
+}
+
+// table[rows[i]] += values[i]. A row belongs to one thread, so its sum has a fixed order.
+extern "C" void add_rows(Index count, Index width, float* table, const Index* rows, const float* values) {
+    const uint32_t parts = width < 16 || count <= rows_per_task(width) ? 1 : thread_count;
+    in_parallel(parts, [&](Index part) {
+        for (Index i = 0; i < count; i++)
+            if (uint32_t(rows[i]) % parts == part) add_row(table + rows[i] * width, values + i * width, width);
+    });
+}
+
+// out = a + b
+extern "C" void add(Index size, const float* a, const float* b, float* out) {
+    over_rows(size, 1, [&](Index begin, Index end) {
+        for (Index i = begin; i < end; i++) out[i] = a[i] + b[i];
+    });
+}
+
+// Each element's fate is a hash of its place and the seed. So the backward pass needs no stored mask,
+// and threads need no shared generator.
+extern "C" void dropout(Index size, const float* x, Index seed, float rate, float* out) {
+    uint64_t key = uint64_t(seed) * 0x9E3779B97F4A7C15ull;
+    key = (key ^ key >> 30) * 0xBF58476D1CE4E5B9ull;
+    key ^= key >> 27;
+    const uint32_t low = key, high = key >> 32, threshold = double(rate) * 4294967295.0;
+    const float scale = 1 / (1 - rate);
+    over_rows(size, 1, [=](Index begin, Index end) {
+        uint32_t counter = uint32_t(begin) * 0x9E3779B9u + low;
+        for (Index i = begin; i < end; i++, counter += 0x9E3779B9u) {
+            uint32_t hash = (counter ^ counter >> 16) * 0x7FEB352Du ^ high;
+            hash = (hash ^ hash >> 15) * 0x846CA68Bu;
+            out[i] = x[i] * (hash >= threshold ? scale : 0.f);
+        }
+    });
+}

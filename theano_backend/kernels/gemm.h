@@ -1,0 +1,94 @@
+// Matrix products whose right-hand side is packed once and used many times.
+// A BLAS repacks it on every call, which a recurrence would pay at every time step.
+#pragma once
+#include "threads.h"
+
+// A tile of the result stays in registers: 12 of x86's 16, or 24 of the 32 in AVX-512 and Arm.
+constexpr int TILE_ROWS = 6;
+#if LANES == 16 || defined(__aarch64__)
+constexpr int TILE_VECTORS = 4;
+#else
+constexpr int TILE_VECTORS = 2;
+#endif
+constexpr Index PANEL = TILE_VECTORS * LANES;  // a tile's width
+constexpr Index DEPTH = LANES == 16 ? 128 : 384;  // rows of a panel that fit the first-level cache
+
+// Element (i, j) is data[i * row_step + j * column_step].
+struct Matrix {
+    const float* data;
+    Index rows, columns, row_step, column_step;
+
+    const float* at(Index i, Index j) const { return data + i * row_step + j * column_step; }
+    Matrix transposed() const { return {data, columns, rows, column_step, row_step}; }
+};
+
+inline Matrix dense(const float* data, Index rows, Index columns) { return {data, rows, columns, columns, 1}; }
+
+// A matrix as panels of PANEL columns, each contiguous and padded with zeros.
+struct Packed {
+    Index rows = 0, columns = 0;
+    Buffer panels;
+
+    Packed(Index most_rows, Index most_columns) : panels(most_rows * ceil_div(most_columns, PANEL) * PANEL) {}
+    explicit Packed(Matrix m) : Packed(m.rows, m.columns) { pack(m); }
+
+    float* at(Index row, Index panel_start) const { return panels + panel_start * rows + row * PANEL; }
+
+    void pack(Matrix m) {
+        rows = m.rows, columns = m.columns;
+        for (Index first = 0; first < rows; first += 8)
+            for (Index j = 0; j < columns; j += PANEL)
+                for (Index k = first; k < std::min(rows, first + 8); k++) {
+                    const float* from = m.at(k, j);
+                    float* to = at(k, j);
+                    if (m.column_step == 1 && j + PANEL <= columns)
+                        std::memcpy(to, from, PANEL * sizeof(float));
+                    else
+                        for (Index c = 0; c < PANEL; c++) to[c] = j + c < columns ? from[c * m.column_step] : 0;
+                }
+    }
+};
+
+template <int ROWS>
+__attribute__((noinline)) void multiply_tile(const float* a, Index row_step, Index column_step, const float* panel,
+                                             Index depth, float* c, Index c_step, Index width, bool add) {
+    Vec tile[ROWS][TILE_VECTORS] = {};
+#pragma GCC unroll 6
+    for (int i = 0; i < ROWS; i++) __builtin_prefetch(c + i * c_step, 1);
+#pragma GCC unroll 4
+    for (Index k = 0; k < depth; k++, a += column_step, panel += PANEL) {
+        __builtin_prefetch(panel + 32 * PANEL);
+#pragma GCC unroll 6
+        for (int i = 0; i < ROWS; i++)
+#pragma GCC unroll 4
+            for (int v = 0; v < TILE_VECTORS; v++) tile[i][v] += a[i * row_step] * load(panel + v * LANES);
+    }
+    float edge[ROWS * PANEL];
+    bool whole = width == PANEL;
+#pragma GCC unroll 6
+    for (int i = 0; i < ROWS; i++)
+#pragma GCC unroll 4
+        for (int v = 0; v < TILE_VECTORS; v++) {
+            float* to = (whole ? c + i * c_step : edge + i * PANEL) + v * LANES;
+            store(to, whole && add ? load(to) + tile[i][v] : tile[i][v]);
+        }
+    if (!whole)
+        for (int i = 0; i < ROWS; i++)
+            for (Index j = 0; j < width; j++) c[i * c_step + j] = edge[i * PANEL + j] + (add ? c[i * c_step + j] : 0);
+}
+
+// c = a b, or c += a b. The rows of c are contiguous, and b has at least one row.
+inline void multiply(Matrix a, const Packed& b, float* c, bool add = false) {
+    static constexpr decltype(&multiply_tile<1>) tiles[] = {
+        multiply_tile<1>, multiply_tile<2>, multiply_tile<3>, multiply_tile<4>, multiply_tile<5>, multiply_tile<6>};
+    Index depth = ceil_div(b.rows, ceil_div(b.rows, DEPTH));
+    for (Index k = 0; k < b.rows; k += depth)
+        for (Index j = 0; j < b.columns; j += PANEL)
+            for (Index i = 0, rows; i < a.rows; i += rows) {
+                // Fewer than four rows cannot keep the multipliers busy, so 8 are cut as 4 + 4.
+                Index left = a.rows - i;
+                rows = left <= TILE_ROWS ? left : left < 10 ? 4 : TILE_ROWS;
+                tiles[rows - 1](a.at(i, k), a.row_step, a.column_step, b.at(k, j), std::min(depth, b.rows - k),
+                                c + i * b.columns + j, b.columns, std::min(PANEL, b.columns - j), add || k > 0);
+            }
+}

@@ -1,0 +1,75 @@
+// Lasagne's SGD, RMSProp and Adam, with L2 and the clipping factor folded into the same pass.
+#pragma once
+#include <cmath>
+#include <numeric>
+
+#include "threads.h"
+
+// Mirrored in _updates.py. The whole gradient is `gradient`, spread over its rows, plus l2 * weights.
+struct Parameter {
+    Index rows, width;
+    float *weights, *first, *second;  // the optimiser's running means, where it has them
+    const float* gradient;
+    const Index* source;  // for each row, its row in `gradient` or -1; null if they correspond one to one
+    float l2;
+};
+
+enum Rule { SGD, RMSPROP, ADAM };
+
+// visit(row, its gradient) for the rows in a range. With `all` false, rows whose gradient is zero are skipped.
+template <class Visit>
+INLINE void each_row(const Parameter& p, Index begin, Index end, bool all, Visit visit) {
+    const Buffer none = zeros(p.width);
+    for (Index row = begin; row < end; row++) {
+        Index source = p.source ? p.source[row] : row;
+        if (source >= 0 || all || p.l2 != 0) visit(row * p.width, source < 0 ? none : p.gradient + source * p.width);
+    }
+}
+
+extern "C" double squared_gradient_norm(const Parameter* parameter) {
+    const Parameter p = *parameter;
+    std::vector<double> parts(ceil_div(p.rows, rows_per_task(p.width)));
+    over_rows(p.rows, p.width, [&](Index begin, Index end) {
+        double total = 0;
+        each_row(p, begin, end, false, [&](Index at, const float* gradient) INLINE_LAMBDA {
+            Vec squares{};
+            each_vector(p.width, [&](Index j, Index n) INLINE_LAMBDA {
+                Vec g = load(gradient + j, n) + p.l2 * load(p.weights + at + j, n);
+                squares += g * g;
+            });
+            total += sum(squares);
+        });
+        parts[begin / rows_per_task(p.width)] = total;
+    });
+    return std::accumulate(parts.begin(), parts.end(), 0.0);
+}
+
+template <Rule rule>
+void update_row(Index width, float* __restrict w, float* __restrict first, float* __restrict second,
+                const float* __restrict gradient, float l2, float scale, float rate) {
+    for (Index j = 0; j < width; j++) {
+        float g = scale * (gradient[j] + l2 * w[j]);
+        if (rule == SGD) {
+            w[j] -= rate * g;
+        } else if (rule == RMSPROP) {
+            first[j] = 0.9f * first[j] + 0.1f * g * g;
+            w[j] -= rate * g / std::sqrt(first[j] + 1e-6f);
+        } else {
+            first[j] = 0.9f * first[j] + 0.1f * g;
+            second[j] = 0.999f * second[j] + 0.001f * g * g;
+            w[j] -= rate * first[j] / (std::sqrt(second[j]) + 1e-8f);
+        }
+    }
+}
+
+// For Adam, `rate` includes the correction for the means' start at zero.
+extern "C" void update(const Parameter* parameter, Index rule, float scale, float rate) {
+    const Parameter p = *parameter;
+    auto step = rule == SGD ? update_row<SGD> : rule == RMSPROP ? update_row<RMSPROP> : update_row<ADAM>;
+    over_rows(p.rows, p.width, [&](Index begin, Index end) {
+        each_row(p, begin, end, rule != SGD, [&](Index at, const float* gradient) {
+            float *first = p.first ? p.first + at : nullptr, *second = p.second ? p.second + at : nullptr;
+            step(p.width, p.weights + at, first, second, gradient, p.l2, scale, rate);
+        });
+    });
+}
