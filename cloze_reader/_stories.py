@@ -1,13 +1,13 @@
 """The built-in sample: synthetic stories in CBT's format, from a seed.
 
 Each of a story's 20 sentences ties a name to a thing or a place, and the query restates one of them with
-a word blanked. All ten candidates stand equally often in the story, so counting words is no better than chance.
+a word blanked. All ten candidates stand equally often in the story, so counting words gives only chance.
 """
 
 import random
 from pathlib import Path
 
-from cloze_reader._example import GAP
+from cloze_reader._example import GAP, Example
 from cloze_reader._output import AnyPath, check_writable, write_lines
 from cloze_reader.formats._cbt import to_text
 
@@ -66,4 +66,4 @@ def _story(rng: random.Random) -> str:
     answer, candidates = rng.choice([(name, names), (noun, things if noun in things else places)])
     restated = rng.choice(wordings).format(name=name, noun=noun).split()
     query = [GAP if word == answer else word for word in restated]
-    return to_text(story, query, answer, sorted(candidates))
+    return to_text(Example(story, query, query.index(GAP), answer, sorted(candidates)))

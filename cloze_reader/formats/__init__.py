@@ -25,7 +25,7 @@ FORMATS = tuple(_READERS)
 
 
 def read_examples(path: AnyPath, format: str | None = None) -> Iterator[Example]:
-    """Stream the examples of a file or a .question folder. The content gives the format, unless it is named."""
+    """Stream the examples of a file or a .question folder. By default the content gives the format."""
     if format is None:
         format = "deepmind" if Path(path).is_dir() else detect_format(path)
     if format not in _READERS:

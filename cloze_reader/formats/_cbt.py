@@ -1,6 +1,6 @@
 """The Children's Book Test: numbered sentences, then `21 query<TAB>answer<TAB><TAB>a|b|c`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from cloze_reader._example import Example
 from cloze_reader._input import read_lines
@@ -31,12 +31,12 @@ def read(path: AnyPath) -> Iterator[Example]:
     yield example
 
 
-def to_text(
-    document: Sequence[Sequence[str]], query: Sequence[str], answer: str, candidates: Sequence[str]
-) -> str:
+def to_text(example: Example) -> str:
     """One example as a file holds it; a blank line goes between two."""
-    lines = [f"{number} {' '.join(words)}" for number, words in enumerate([*document, query], 1)]
-    return "\n".join(lines) + f"\t{answer}\t\t{'|'.join(candidates)}\n"
+    lines = [
+        f"{number} {' '.join(words)}" for number, words in enumerate([*example.document, example.query], 1)
+    ]
+    return "\n".join(lines) + f"\t{example.answer}\t\t{'|'.join(example.choices)}\n"
 
 
 def _example(sentences: list[list[str]], line: str, path: AnyPath, number: int) -> Example:
