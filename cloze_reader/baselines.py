@@ -1,0 +1,166 @@
+"""Answer cloze questions without a network, by the baselines of Hermann et al. 2015 and Hill et al. 2016."""
+
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from cloze_reader._errors import Parser, as_command
+from cloze_reader._example import Example
+from cloze_reader._output import check_writable
+from cloze_reader._predictions import Choice, Prediction, count_correct, describe_accuracy, write_predictions
+from cloze_reader.formats import FORMATS, read_examples
+
+__all__ = ["main"]
+
+HILL_CAP, HERMANN_CAP, LARGEST_CAP = 5, 8, 1_000_000
+
+
+def frequency(example: Example, choices: list[str]) -> np.ndarray:
+    """How often each choice occurs in the document."""
+    counts = Counter(example.tokens)
+    return np.array([counts[word] for word in choices], float)
+
+
+def exclusive_frequency(example: Example, choices: list[str]) -> np.ndarray:
+    """The same, but 0 for a choice that the query names, unless that would leave none."""
+    counts = frequency(example, choices)
+    kept = counts * [word not in example.query for word in choices]
+    return kept if kept.any() else counts
+
+
+def word_distance(example: Example, choices: list[str], cap: int | None = None) -> np.ndarray:
+    """Minus the cost of laying the query on the document, with the gap on the choice's best occurrence.
+
+    Each query word costs the distance from where it falls to its nearest match, at most `cap`.
+    Hill, on data with candidates, counts only the matches that lie under the query; Hermann counts any.
+    """
+    hill = bool(example.candidates)
+    cap = cap or (HILL_CAP if hill else HERMANN_CAP)
+    tokens = example.tokens
+    words, offsets = _around_gap(example)
+    chosen = _indices(tokens, choices)
+    anchors = np.flatnonzero(chosen >= 0)[:, None]  # (occurrences, 1)
+
+    # Give each query word a stretch of the number line, so that one sorted search finds every match.
+    stretch = len(tokens) + 2 * len(example.query) + cap
+    matched = _indices(tokens, words)
+    positions = np.flatnonzero(matched >= 0)
+    matches = np.r_[-np.inf, np.sort(matched[positions] * stretch + positions), np.inf]
+    targets = _indices(words, words) * stretch + anchors + offsets  # (occurrences, |Q| - 1)
+    following = np.searchsorted(matches, targets)
+    left, right = targets - matches[following - 1], matches[following] - targets
+    if hill:
+        left[left > offsets - offsets.min(initial=0)] = cap
+        right[right > offsets.max(initial=0) - offsets] = cap
+
+    costs = np.full(len(choices), cap * len(words) + 1.0)  # a choice that never occurs comes last
+    np.minimum.at(costs, chosen[anchors[:, 0]], np.minimum(left, right).clip(max=cap).sum(axis=1))
+    return -costs
+
+
+def sliding_window(example: Example, choices: list[str]) -> np.ndarray:
+    """The best overlap of a query-sized window with the query's words and the choice.
+
+    A word that occurs n times in the document weighs log(1 + 1/n).
+    """
+    tokens = example.tokens
+    words, _ = _around_gap(example)
+    types = _indices(tokens, tokens)
+    weights = np.log1p(1 / np.bincount(types)[types])  # (|D|,)
+    is_choice = _indices(tokens, choices) == np.arange(len(choices))[:, None]  # (choices, |D|)
+    totals = np.zeros((len(choices), len(tokens) + 1))
+    np.cumsum(weights * (is_choice | (_indices(tokens, words) >= 0)), axis=1, out=totals[:, 1:])
+    size = min(len(words) + 1, len(tokens))
+    overlaps = totals[:, size:] - totals[:, : len(tokens) + 1 - size]
+    return overlaps.max(axis=1).round(9)  # so that rounding error breaks no tie
+
+
+def _around_gap(example: Example) -> tuple[list[str], np.ndarray]:
+    """The query's other words, and their offsets from the gap. A query with no gap has it at the end."""
+    gap = len(example.query) if example.gap is None else example.gap
+    others = [index for index in range(len(example.query)) if index != gap]
+    return [example.query[index] for index in others], np.array(others, int) - gap
+
+
+def _indices(tokens: list[str], words: list[str]) -> np.ndarray:
+    """For each token, an index at which it stands in `words`, or -1."""
+    index = {word: position for position, word in enumerate(words)}
+    return np.array([index.get(token, -1) for token in tokens], np.int64)
+
+
+METHODS = {
+    "frequency": frequency,
+    "exclusive_frequency": exclusive_frequency,
+    "word_distance": word_distance,
+    "sliding_window": sliding_window,
+}
+
+
+def rank_choices(
+    example: Example, method: str, nbest: int | None = None, cap: int | None = None
+) -> list[Choice]:
+    """Counts become probabilities as shares of their total, and the other scores by a softmax."""
+    # Ties fall at random, as in Hill. A hash is the die: neither the answer nor the list's order can load it.
+    seed = zlib.crc32(" ".join(example.query).encode())
+    choices = sorted(example.choices, key=lambda word: (zlib.crc32(word.encode(), seed), word))
+    scores = (
+        word_distance(example, choices, cap)
+        if method == "word_distance"
+        else METHODS[method](example, choices)
+    )
+    counted = method in ("frequency", "exclusive_frequency") and scores.any()
+    weights = scores if counted else np.exp(scores - scores.max())
+    probs = weights / weights.sum()
+    return [
+        Choice(choices[index], float(probs[index])) for index in np.argsort(-scores, kind="stable")[:nbest]
+    ]
+
+
+def _parser() -> Parser:
+    parser = Parser(prog="python -m cloze_reader.baselines", description=__doc__)
+    files = parser.add_argument_group("files")
+    files.add_argument("--dev_file", required=True, help="the questions to answer")
+    files.add_argument("--format", choices=list(FORMATS), help="their format (default: recognise it)")
+    files.add_argument(
+        "--predictions_file", help="where to write the answers (default: only print the accuracy)"
+    )
+    method = parser.add_argument_group("method")
+    method.add_argument("--method", required=True, choices=list(METHODS), help="the baseline")
+    method.add_argument(
+        "--nbest", type=int, default=5, help="answers listed for a question (default: %(default)s)"
+    )
+    method.add_argument(
+        "--max_distance",
+        type=int,
+        help=f"word_distance's cap on a word (default: {HILL_CAP} with candidates, else {HERMANN_CAP})",
+    )
+    return parser
+
+
+@as_command()
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = _parser()
+    args = parser.parse_args(argv)
+    if args.nbest < 1:
+        parser.error("--nbest must be at least 1")
+    if args.max_distance is not None and args.method != "word_distance":
+        parser.error("--max_distance applies only to --method word_distance")
+    if args.max_distance is not None and not 1 <= args.max_distance <= LARGEST_CAP:
+        parser.error(f"--max_distance must be from 1 to {LARGEST_CAP}")
+    if args.predictions_file:
+        check_writable(args.predictions_file, [args.dev_file])
+
+    predictions = []
+    for position, example in enumerate(read_examples(args.dev_file, args.format)):
+        nbest = rank_choices(example, args.method, args.nbest, args.max_distance)
+        name = position if example.id is None else example.id
+        predictions.append(Prediction(name, nbest[0].word, example.answer, nbest))
+    if args.predictions_file:
+        write_predictions(args.predictions_file, predictions)
+    print("Dev accuracy:", describe_accuracy(*count_correct(predictions)))
+
+
+if __name__ == "__main__":
+    main()

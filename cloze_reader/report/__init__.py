@@ -1,0 +1,3 @@
+"""Pages and pictures. Use them through `python -m cloze_reader.report` and the methods of `Answer`."""
+
+__all__: list[str] = []

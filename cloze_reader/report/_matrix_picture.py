@@ -1,0 +1,125 @@
+"""The document-by-query matrix, drawn for a paper: β above it, and the final attention to its right."""
+
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, PowerNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from cloze_reader._answer import Answer
+from cloze_reader._errors import UserError
+from cloze_reader._output import AnyPath, atomic, check_writable
+from cloze_reader.report._drawing import BLUE, INK, MUTED, ORANGE, RULE, drawing, encode
+from cloze_reader.report._excerpt import attended_rows, describe_rows
+
+ROWS = 16
+WHOLE = 30  # a document this short is shown whole
+CONTEXT = 3  # words on each side of a row's own
+ROW_HEIGHT, SPACE, BETA_HEIGHT, BAR_WIDTH = 0.22, 0.08, 0.5, 0.9  # inches
+SHADES = LinearSegmentedColormap.from_list("attention", ["#f6f8fb", "#9cc3ea", BLUE, "#0b2447"])
+VECTOR_FORMATS = {".pdf": "pdf", ".svg": "svg"}
+
+
+def save_picture(answer: Answer, path: AnyPath) -> None:
+    if answer.matrix is None:
+        raise UserError(
+            "only the AoA and CAS readers have a matrix to draw; save the HTML page instead", path
+        )
+    check_writable(path)
+    tokens = answer.example.tokens
+    rows = attended_rows(answer.attention, len(tokens) if len(tokens) <= WHOLE else ROWS)
+    shown = [word for row in rows for word in tokens[max(row - CONTEXT, 0) : row + CONTEXT + 1]]
+    with drawing([*shown, *answer.example.query, answer.word]):
+        figure = draw_matrix(answer, answer.matrix, rows)
+        picture = encode(figure, VECTOR_FORMATS.get(Path(path).suffix.lower(), "png"))
+    with atomic(path) as partial:
+        partial.write_bytes(picture)
+
+
+def draw_matrix(answer: Answer, matrix: np.ndarray, rows: list[int]) -> Figure:
+    columns = len(answer.example.query)
+    width, height = max(2.4, columns * (0.3 if columns <= 16 else 0.22)), len(rows) * ROW_HEIGHT
+    # The figure is one square inch, so that every box below is in inches; saving crops to what is drawn.
+    figure = Figure(figsize=(1, 1))
+    cells = figure.add_axes((0, 0, width, height))
+    scale = PowerNorm(0.5, vmin=0, vmax=float(matrix[rows].max(initial=1e-9)))
+    mesh = cells.pcolormesh(matrix[rows], cmap=SHADES, norm=scale, edgecolors="white", linewidth=0.6)
+    cells.set(ylim=(len(rows), 0), yticks=[], frame_on=False)
+    _label_columns(cells, answer)
+    left = _label_rows(cells, answer, rows)
+
+    top = height + SPACE
+    if answer.beta is not None:
+        _draw_beta(figure.add_axes((0, top, width, BETA_HEIGHT)), answer.beta)
+    _draw_final(figure.add_axes((width + SPACE, 0, BAR_WIDTH, height)), answer, rows)
+
+    key = figure.add_axes((width + SPACE + 0.1, -0.3, BAR_WIDTH + 0.2, 0.08))
+    ticks = MaxNLocator(2).tick_values(0, scale.vmax)
+    colourbar = figure.colorbar(mesh, key, orientation="horizontal", ticks=ticks, format="{x:g}")
+    colourbar.set_label("Attention α(t)", size=8, labelpad=2)
+    key.tick_params(labelsize=7, length=2)
+    key.spines["outline"].set_visible(False)
+
+    top += BETA_HEIGHT + 0.18 if answer.beta is not None else 0.4
+    figure.text(
+        left, top + 0.2, f"Answer: {_short(answer.word)} ({100 * answer.prob:.1f} %)", size=12, weight="bold"
+    )
+    figure.text(left, top, describe_rows(answer.attention, rows), size=8, color=MUTED)
+    return figure
+
+
+def _label_columns(cells: Axes, answer: Answer) -> None:
+    query = answer.example.query
+    cells.set_xticks(np.arange(len(query)) + 0.5, map(_short, query), rotation=55, ha="right", va="center")
+    cells.tick_params(length=0, pad=5)
+    for index, label in enumerate(cells.get_xticklabels()):
+        label.set_rotation_mode("anchor")
+        if index == answer.example.gap:
+            label.set(color=ORANGE, weight="bold")
+
+
+def _label_rows(cells: Axes, answer: Answer, rows: list[int]) -> float:
+    """Write each row's word amid its neighbours, as a concordance does. Returns the left edge, in inches."""
+    tokens = answer.example.tokens
+
+    def write(texts: list[str], right: float, align: str, **look: object) -> tuple[list, float]:
+        labels = [
+            cells.figure.text(0, (len(rows) - index - 0.7) * ROW_HEIGHT, text, look, ha=align)
+            for index, text in enumerate(texts)
+        ]
+        width = max(label.get_window_extent().width for label in labels) / cells.figure.dpi
+        for label in labels:
+            label.set_x(right - width * {"left": 1, "center": 0.5, "right": 0}[align])
+        return labels, right - width - SPACE
+
+    after = [" ".join(map(_short, tokens[row + 1 : row + 1 + CONTEXT])) for row in rows]
+    before = [" ".join(map(_short, tokens[max(row - CONTEXT, 0) : row])) for row in rows]
+    _, edge = write(after, -SPACE, "left", size=8, color=MUTED)
+    words, edge = write([_short(tokens[row]) for row in rows], edge, "center", weight="bold")
+    for row, label in zip(rows, words, strict=True):
+        label.set_color(ORANGE if tokens[row] == answer.word else INK)
+    return write(before, edge, "right", size=8, color=MUTED)[1] + SPACE
+
+
+def _draw_beta(axes: Axes, beta: np.ndarray) -> None:
+    axes.bar(np.arange(len(beta)) + 0.5, beta, width=0.8, color=BLUE)
+    peak = float(beta.max(initial=1e-9))
+    axes.set(xlim=(0, len(beta)), xticks=[], ylim=(0, peak))
+    axes.set_yticks([0, peak], ["0", f"{peak:.2f}"], size=7)
+    axes.set_ylabel("Query weight β", rotation=0, ha="right", va="center", size=8)
+    axes.spines[:].set_color(RULE)
+
+
+def _draw_final(axes: Axes, answer: Answer, rows: list[int]) -> None:
+    tokens = answer.example.tokens
+    colours = [ORANGE if tokens[row] == answer.word else "#98a2b3" for row in rows]
+    bars = axes.barh(np.arange(len(rows)) + 0.5, answer.attention[rows], height=0.7, color=colours)
+    axes.bar_label(bars, fmt="{:.3f}", padding=3, size=7, color=MUTED)
+    axes.set(ylim=(len(rows), 0), xticks=[], yticks=[], frame_on=False)
+    axes.set_title("Final\nattention s", loc="left", size=8)
+
+
+def _short(word: str) -> str:
+    return word if len(word) <= 20 else word[:19] + "…"
