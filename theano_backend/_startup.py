@@ -24,10 +24,16 @@ def start() -> None:
     warnings.filterwarnings("ignore", module=r"(theano|lasagne)(\.|$)", category=DeprecationWarning)
 
     files = [str(Path(__file__).with_name("theanorc")), os.environ.get("THEANORC", "~/.theanorc")]
-    with patch.dict(os.environ, THEANORC=os.pathsep.join(files)), warnings.catch_warnings():
+    # Theano starts on the CPU. The device is opened afterwards, where a failure is not swallowed.
+    flags = os.environ.get("THEANO_FLAGS", "") + ",device=cpu"
+    with (
+        patch.dict(os.environ, THEANORC=os.pathsep.join(files), THEANO_FLAGS=flags),
+        warnings.catch_warnings(),
+    ):
         warnings.simplefilter("ignore")
         signal = importlib.import_module("theano.tensor.signal")
         # Lasagne 0.1 imports `downsample`, which Theano renamed to `pool`.
         pool = importlib.import_module("theano.tensor.signal.pool")
         sys.modules["theano.tensor.signal.downsample"] = vars(signal)["downsample"] = pool
         importlib.import_module("lasagne")
+    importlib.import_module("theano_backend.gpu._device").use_requested_device()

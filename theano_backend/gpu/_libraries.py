@@ -1,0 +1,160 @@
+"""Load the vendors' libraries so that libgpuarray, which dates from 2018, finds them and can use them.
+
+It opens them by bare names such as libnvrtc.so, which drivers, containers and NVIDIA's wheels do not have.
+The loader answers such a request with any library in the process that bears the name. So each name is given
+to a tiny library that depends on the real one, and that may replace some of its functions (see adapters/).
+"""
+
+import ctypes
+import hashlib
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from ctypes import byref, c_char_p, c_int
+from pathlib import Path
+
+import theano
+
+ADAPTERS = Path(__file__).with_name("adapters")
+SETUP = "run scripts/setup.sh --gpu"
+CUDA_VERSIONS = (12, 13)  # 12 first: it compiles for more cards
+COMPUTE_CAPABILITY = (75, 76)  # the driver's numbers for the attributes "major" and "minor"
+
+
+class Unusable(Exception):
+    """The cause, then the remedy."""
+
+
+def load_opencl() -> None:
+    for name, title, package in [
+        ("libOpenCL.so", "OpenCL", "your device's OpenCL driver (for a CPU: apt install pocl-opencl-icd)"),
+        ("libclblast.so", "CLBlast", "it (apt install libclblast1)"),
+    ]:
+        if not _open(f"{name}.1"):
+            raise Unusable(f"{title} is not installed (no {name}.1); install {package}")
+        _alias(name, f"{name}.1")
+
+
+def load_cuda(card: int) -> str:
+    """Load the driver, NVRTC and cuBLAS for a card. Returns a name for the code that they will produce."""
+    newest, capability = _ask_driver(card)
+    problem = f"found no NVRTC and cuBLAS of CUDA {' or '.join(str(v) for v in CUDA_VERSIONS if v <= newest)}"
+    for version, nvrtc in _toolkits(newest):
+        known = _architectures(nvrtc)
+        if capability < min(known):
+            problem = f"CUDA {version} does not compile for this card (sm_{capability})"
+            continue
+        # For a card newer than the compiler, the driver translates the PTX of an older one.
+        nearest = max(number for number in known if number <= capability)
+        target, form = (f"sm_{nearest}", "CUBIN") if nearest == capability else (f"compute_{nearest}", "PTX")
+        _alias("libcuda.so", "libcuda.so.1", "driver.cpp")
+        _alias("libcublas.so", f"libcublas.so.{version}")
+        compiler = _alias("libnvrtc.so", f"libnvrtc.so.{version}", "nvrtc.cpp")
+        compiler.set_up(
+            target.encode(), nvrtc.nvrtcCompileProgram, nvrtc[f"nvrtcGet{form}Size"], nvrtc[f"nvrtcGet{form}"]
+        )
+        return f"cuda{version}_{target}"
+    raise Unusable(f"{problem}; {SETUP}")
+
+
+def _ask_driver(card: int) -> tuple[int, int]:
+    """The newest CUDA that the driver runs, and the card's compute capability, as in 12 and 86."""
+    driver = _open("libcuda.so.1")
+    if not driver:
+        raise Unusable(
+            "no NVIDIA driver is installed (no libcuda.so.1); use a machine where nvidia-smi works"
+        )
+
+    def ask(function: str, *arguments: int) -> int:
+        answer = c_int()
+        check(getattr(driver, function)(byref(answer), *arguments))
+        return answer.value
+
+    def check(status: int) -> None:
+        if status:
+            text = c_char_p()
+            driver.cuGetErrorString(status, byref(text))
+            cause = text.value.decode() if text.value else f"error {status}"
+            remedy = "check nvidia-smi and CUDA_VISIBLE_DEVICES (under Slurm, ask for --gpus=1)"
+            raise Unusable(f"the NVIDIA driver says: {cause}; {remedy}")
+
+    check(driver.cuInit(0))
+    newest, count = ask("cuDriverGetVersion") // 1000, ask("cuDeviceGetCount")
+    if newest < CUDA_VERSIONS[0]:
+        raise Unusable(f"the NVIDIA driver runs only CUDA {newest}; install driver 525 or later")
+    if card >= count:
+        raise Unusable(f"the driver shows {count} card(s), numbered from 0; check CUDA_VISIBLE_DEVICES")
+    major, minor = (
+        ask("cuDeviceGetAttribute", part, ask("cuDeviceGet", card)) for part in COMPUTE_CAPABILITY
+    )
+    return newest, 10 * major + minor
+
+
+def _toolkits(newest: int) -> Iterator[tuple[int, ctypes.CDLL]]:
+    """Each version of CUDA that is installed and that the driver runs, with its NVRTC. Loads its cuBLAS too."""
+    wheels = [folder for entry in sys.path for folder in sorted(Path(entry).glob("nvidia/*/lib"))]
+    homes = [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"), "/usr/local/cuda"]
+    toolkits = [Path(home) / name for home in homes if home for name in ("lib64", "lib")]
+
+    def find(name: str) -> ctypes.CDLL | None:
+        for path in [
+            *(folder / name for folder in wheels),
+            Path(name),
+            *(folder / name for folder in toolkits),
+        ]:
+            if library := _open(path):
+                return library
+        return None
+
+    for version in (version for version in CUDA_VERSIONS if version <= newest):
+        find(f"libcublasLt.so.{version}")
+        if (nvrtc := find(f"libnvrtc.so.{version}")) and find(f"libcublas.so.{version}"):
+            minor = c_int()
+            nvrtc.nvrtcVersion(byref(c_int()), byref(minor))
+            find(
+                f"libnvrtc-builtins.so.{version}.{minor.value}"
+            )  # NVRTC opens this by name, not beside itself
+            yield version, nvrtc
+
+
+def _architectures(nvrtc: ctypes.CDLL) -> list[int]:
+    count = c_int()
+    nvrtc.nvrtcGetNumSupportedArchs(byref(count))
+    numbers = (c_int * count.value)()
+    nvrtc.nvrtcGetSupportedArchs(numbers)
+    return list(numbers)
+
+
+def _open(path: str | Path) -> ctypes.CDLL | None:
+    try:
+        return ctypes.CDLL(str(path))
+    except OSError:
+        return None
+
+
+def _alias(name: str, real: str, adapter: str | None = None) -> ctypes.CDLL:
+    """Make `name` stand for the loaded library `real`."""
+    source = ADAPTERS / adapter if adapter else Path(os.devnull)
+    built = (
+        Path(theano.config.compiledir)
+        / f"alias_{hashlib.sha256(source.read_bytes()).hexdigest()[:16]}_{real}"
+    )
+    if not built.exists():
+        with tempfile.TemporaryDirectory(dir=built.parent) as folder:
+            # Linking to an empty namesake records the dependency without the real library's path.
+            namesake, result = Path(folder) / "namesake.so", Path(folder) / name
+            _link(f"-Wl,-soname,{real}", "-o", namesake, "-x", "c++", os.devnull)
+            _link(f"-Wl,-soname,{name},--no-as-needed", namesake, "-o", result, "-x", "c++", source)
+            result.replace(built)
+    return ctypes.CDLL(str(built))
+
+
+def _link(*arguments: str | Path) -> None:
+    compiler = shlex.split(theano.config.cxx) or ["g++"]
+    try:
+        subprocess.run([*compiler, "-shared", "-fPIC", *arguments], capture_output=True, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        raise Unusable(f"the C++ compiler ({compiler[0]}) is missing or fails; install g++") from None
