@@ -2,18 +2,13 @@
 
 import hashlib
 import io
-import lzma
 import os
 import re
 import stat
-import zipfile
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-from backports.zstd import ZstdError
-from isal.igzip_lib import IsalError
 from xopen import xopen
 
 from cloze_reader._errors import UserError
@@ -23,27 +18,29 @@ MAX_LINE_CHARACTERS = 10_000_000
 
 _COMPRESSED = ("", ".gz", ".xz", ".bz2")
 _QUESTION_ENDINGS = tuple(".question" + ending for ending in _COMPRESSED)
-_DAMAGE = (EOFError, OSError, lzma.LZMAError, zlib.error, IsalError, ZstdError, zipfile.BadZipFile)
 
 
 def read_lines(path: AnyPath) -> Iterator[tuple[int, str]]:
     """Each line of a plain or compressed UTF-8 file, numbered from 1, without its line end."""
     with open_binary(path) as file:
-        yield from decode_lines(file, path)
+        for number, line in decode_lines(file, path):
+            yield number, line.rstrip("\n")
 
 
 def read_text(path: AnyPath) -> str:
-    return "\n".join(line for _, line in read_lines(path))
+    """The whole text of a file, or of a pipe such as /dev/stdin, without its last line end."""
+    with open_binary(path, allow_pipe=True) as file:
+        return "".join(line for _, line in decode_lines(file, path)).removesuffix("\n")
 
 
-def open_binary(path: AnyPath) -> IO[bytes]:
-    """Open a regular file. The result has no name, so that xopen judges it by its content alone."""
+def open_binary(path: AnyPath, allow_pipe: bool = False) -> IO[bytes]:
+    """The result has no name, so that xopen judges it by its content alone."""
     try:
         mode = Path(path).stat().st_mode
         if stat.S_ISDIR(mode):
             raise UserError("is a folder; give the name of a file in it", path)
-        if not stat.S_ISREG(mode):
-            raise UserError("is a pipe or a device, but inputs are read twice; save it to a file first", path)
+        if not stat.S_ISREG(mode) and not allow_pipe:
+            raise UserError("is a pipe or a device, but is read twice; save it to a file first", path)
         return os.fdopen(os.open(path, os.O_RDONLY), "rb")
     except (FileNotFoundError, NotADirectoryError):
         raise UserError("no such file; check the path", path) from None
@@ -52,7 +49,7 @@ def open_binary(path: AnyPath) -> IO[bytes]:
 
 
 def decode_lines(file: IO[bytes], path: AnyPath) -> Iterator[tuple[int, str]]:
-    """`read_lines` for an open file, which messages call `path`."""
+    """The numbered lines of an open file, which messages call `path`. Any line end is kept as \\n."""
     number, empty = 0, True
     try:
         unpacked = xopen(file, "rb", threads=0)
@@ -67,8 +64,12 @@ def decode_lines(file: IO[bytes], path: AnyPath) -> Iterator[tuple[int, str]]:
                         raise _not_a_line(line, path, number)
                     line = line.lstrip("\ufeff")  # files joined by `cat` have one at each joint
                 empty = empty and not line.strip()
-                yield number, line.rstrip("\n")
-    except _DAMAGE as error:
+                yield number, line
+    except UserError:
+        raise
+    except (
+        Exception
+    ) as error:  # each decompressor has its own errors, and the platform picks the decompressor
         cause = f"is cut short or damaged ({error}); download or copy it again"
         raise UserError(cause, path, number + 1) from None
     if empty:
@@ -79,11 +80,10 @@ def question_files(folder: AnyPath) -> list[str]:
     """The paths of a folder's .question files, in file-name order, without hidden or stray ones."""
     with os.scandir(folder) as entries:
         names = [entry.name for entry in entries if not entry.name.startswith(".") and not entry.is_dir()]
-    if paths := [
-        f"{Path(folder)}/{name}" for name in sorted(names) if name.lower().endswith(_QUESTION_ENDINGS)
-    ]:
-        return paths
-    raise UserError("holds no .question files; give one file, or a folder such as questions/training", folder)
+    names = sorted(name for name in names if name.lower().endswith(_QUESTION_ENDINGS))
+    if not names:
+        raise UserError("holds no .question files; give a file, or a folder like questions/training", folder)
+    return [os.path.join(folder, name) for name in names]  # noqa: PTH118 - a Path each is slow for 880,000 files
 
 
 def answer_file(path: AnyPath) -> Path | None:
@@ -95,8 +95,11 @@ def answer_file(path: AnyPath) -> Path | None:
 
 def fingerprint(path: AnyPath) -> str:
     """A SHA-256 of every byte that reading this file or folder would use."""
-    parts = question_files(path) if Path(path).is_dir() else [path, answer_file(path)]
     digest = hashlib.sha256()
+    if archive := next(filter(Path.is_file, Path(path).parents), None):  # glove.6B.zip/glove.6B.100d.txt
+        digest.update(bytes(Path(path).relative_to(archive)))
+        path = archive
+    parts = question_files(path) if Path(path).is_dir() else [path, answer_file(path)]
     for part in filter(None, parts):
         with open_binary(part) as file:
             digest.update(b"%d:" % os.fstat(file.fileno()).st_size)
@@ -111,7 +114,7 @@ def _not_a_line(line: str, path: AnyPath, number: int) -> UserError:
     if number == 1 and "\0ustar" in line[:270]:
         return UserError("is a tar archive; unpack it (tar xf) and give a file or folder from inside", path)
     if re.search("[\0\udc80-\udcff]", line):
-        remedy = "if it is text in another encoding, such as UTF-16, GBK or Latin-1, save it as UTF-8"
+        remedy = "save UTF-16, GBK or Latin-1 text as UTF-8, and export a binary file (.bin, .pkl) as text"
         return UserError(f"is not UTF-8 text; {remedy}", path, number)
     cause = f"the line reaches the limit of {MAX_LINE_CHARACTERS:,} characters"
     return UserError(f"{cause}; check that this is the right file, with its line breaks", path, number)

@@ -9,29 +9,27 @@ from pathlib import Path
 
 from cloze_reader._example import GAP, Example
 from cloze_reader._output import AnyPath, check_writable, write_lines
-from cloze_reader.formats._cbt import to_text
+from cloze_reader.formats._cbt import CANDIDATES, to_text
 
 SIZES = {"train": 16_000, "valid": 500, "test": 1_000}
 SEED = 1013
 
-_NAMES = "Ada Ben Cora Dan Eve Finn Gus Hana Ivo June Kit Leo Mia Ned Olga Pip Rosa Sam Tess Walt"
-_THINGS = "ball basket bell book candle coin drum flute hat key kite ladder lamp map rope spoon"
-_PLACES = (
-    "barn beach bridge castle cave church farm forest garden harbour kitchen market meadow mill river tower"
-)
+# Few words, and a name two words from its noun: with more of either, a reader takes many minutes to start.
+_NAMES = "Ada Ben Cora Dan Eve Finn Gus Hana Ivo June Kit Leo"
+_THINGS = "apples bells books bread candles cheese drums honey kites maps ribbons spoons"
+_PLACES = "Athens Cairo Delhi Dublin Kyoto Lima Lisbon Nairobi Oslo Paris Quito Rome"
 _ABOUT_THINGS = (
-    "{name} found the old {noun} .",
-    "{name} picked up the {noun} .",
-    "Then {name} took the {noun} .",
-    "Soon {name} had the little {noun} .",
+    "{name} bought {noun} .",
+    "{name} wanted {noun} .",
+    "Then {name} found {noun} .",
+    "Soon {name} had {noun} .",
 )
 _ABOUT_PLACES = (
-    "{name} went to the {noun} .",
-    "{name} walked to the {noun} .",
-    "Later {name} ran to the {noun} .",
-    "One day {name} visited the {noun} .",
+    "{name} visited {noun} .",
+    "{name} loved {noun} .",
+    "Later {name} saw {noun} .",
+    "Once {name} toured {noun} .",
 )
-_CANDIDATES = 10
 
 
 def write_sample(
@@ -51,8 +49,8 @@ def write_sample(
 
 
 def _story(rng: random.Random) -> str:
-    names = rng.sample(_NAMES.split(), _CANDIDATES)
-    things, places = (rng.sample(nouns.split(), _CANDIDATES) for nouns in (_THINGS, _PLACES))
+    names = rng.sample(_NAMES.split(), CANDIDATES)
+    things, places = (rng.sample(nouns.split(), CANDIDATES) for nouns in (_THINGS, _PLACES))
     # Every name has one thing and one place.
     facts = [
         (name, noun, wordings)

@@ -10,18 +10,10 @@ _CHINESE_TOKEN = re.compile(rf"[{_CHINESE_MARKS}]|[^\s{_CHINESE_MARKS}]+")
 
 # Typographic marks as the ASCII that CBT uses. Soft hyphens and zero-width marks are dropped.
 _PLAIN = str.maketrans(
-    {
-        "“": " `` ",
-        "„": " `` ",
-        "«": " `` ",
-        "”": " '' ",
-        "»": " '' ",
-        "‘": "`",
-        "’": "'",
-        "ʼ": "'",
-        "…": "...",
-    }
-    | {"—": " -- ", "–": " -- ", "―": " -- ", "‐": "-", "‑": "-"}
+    dict.fromkeys("“„«", " `` ")
+    | dict.fromkeys("”»", " '' ")
+    | dict.fromkeys("—–―", " -- ")
+    | {"‘": "`", "’": "'", "ʼ": "'", "…": "...", "‐": "-", "‑": "-"}
     | dict.fromkeys("\u00ad\u200b\u200c\u200d\u2060\ufeff", "")
 )
 _BRACKETS = {"(": "-LRB-", ")": "-RRB-", "[": "-LSB-", "]": "-RSB-", "{": "-LCB-", "}": "-RCB-"}
@@ -84,8 +76,8 @@ def _english_tokens(paragraph: str) -> list[str]:
     text = " " + " ".join(paragraph.translate(_PLAIN).split()) + " "
     tokens = []
     quoting = False
-    for match in _TOKEN.finditer(text):
-        token = match[0]
+    for match in _TOKEN.finditer(_marks_as_letters(text)):
+        token = text[match.start() : match.end()]
         if token in ('"', "'"):
             before, after = text[match.start() - 1], text[match.end()]
             opens = after != " " and (before == " " or before in _OPENS_AFTER and after.isalnum())
@@ -98,3 +90,8 @@ def _english_tokens(paragraph: str) -> list[str]:
             token = "..." if token[0] == "." else "--"
         tokens.append(_BRACKETS.get(token, token))
     return tokens
+
+
+def _marks_as_letters(text: str) -> str:
+    """A copy of the same length to match on: `re` would end a word at a combining accent or vowel sign."""
+    return text.translate({ord(mark): "ø" for mark in set(text) if unicodedata.category(mark)[0] == "M"})

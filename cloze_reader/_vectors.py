@@ -16,23 +16,27 @@ from cloze_reader._output import AnyPath
 
 Rows = Iterator[tuple[int, str]]
 
+_NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
+
 
 def vector_size(path: AnyPath, wanted: int | None = None) -> int:
-    """The size of a file's vectors, from its first lines. In a zip of several, `wanted` picks the member."""
-    return _size(_choose_member(path, wanted))
+    """The size of a file's vectors, from its first lines. It must be `wanted`, which also picks a zip's member."""
+    path = _choose_member(path, wanted)
+    size = _size(path)
+    if wanted not in (None, size):
+        remedy = "leave out --embedding_size, or use another file"
+        raise UserError(f"has vectors of size {size}, not {wanted}; {remedy}", path)
+    return size
 
 
 def read_vectors(path: AnyPath, words: Container[str], dim: int) -> dict[str, np.ndarray]:
     """The vectors of those `words` that the file has. A word that stands twice keeps its first."""
     path = _choose_member(path, dim)
-    if (size := _size(path)) != dim:
-        raise UserError(
-            f"has vectors of size {size}, not {dim}; leave out --embedding_size, or use another file", path
-        )
+    vector_size(path, dim)
     vectors = {}
     for number, row in _rows(path):
         word, _, values = row.partition(" ")
-        if values.count(" ") != dim - 1 or "  " in row:
+        if not word or values.count(" ") != dim - 1 or "  " in row:
             word, values = _split_odd_row(row, dim, path, number)
         if word in words and word not in vectors:
             vectors[word] = _parse(word, values, path, number)
@@ -42,8 +46,10 @@ def read_vectors(path: AnyPath, words: Container[str], dim: int) -> dict[str, np
 def _split_odd_row(row: str, dim: int, path: AnyPath, number: int) -> tuple[str, str]:
     """The last `dim` fields are the vector, and the rest is a word that may hold spaces."""
     fields = _fields(row)
+    if row[0] == " " and len(fields) == dim and _NUMBER.fullmatch(fields[0]):  # the vector of a space
+        return " ", " ".join(fields)
     extra = fields[1:-dim]
-    if len(fields) <= dim or extra and all(map(_is_number, extra)):
+    if len(fields) <= dim or (extra and all(map(_NUMBER.fullmatch, extra))):
         remedy = "if the file was cut short, download it again; otherwise mend or remove the line"
         raise UserError(f"has {len(fields) - 1} values where other lines have {dim}; {remedy}", path, number)
     return " ".join(fields[:-dim]), " ".join(fields[-dim:])
@@ -65,7 +71,7 @@ def _size(path: AnyPath) -> int:
     rows = list(islice(_rows(path), 25))
     if not rows:
         raise UserError("has a header but no vectors; download it again", path)
-    size = mode(len(list(takewhile(_is_number, reversed(_fields(row)[1:])))) for _, row in rows)
+    size = mode(len(list(takewhile(_NUMBER.fullmatch, reversed(_fields(row)[1:])))) for _, row in rows)
     if size == 0:
         expected = "a word and its numbers, separated by spaces, as in GloVe's text files"
         raise UserError(f"does not hold word vectors; each line should be {expected}", path, rows[0][0])
@@ -77,8 +83,8 @@ def _rows(path: AnyPath) -> Rows:
     first = True
     for number, line in _lines(path):
         if line.strip():
-            row = line.replace("\t", " ").lstrip(" ").rstrip()
-            if not (first and re.fullmatch(r"\d+ +\d+", row)):  # word2vec's and fastText's header
+            row = line.replace("\t", " ").rstrip()
+            if not (first and re.fullmatch(r" *\d+ +\d+", row)):  # word2vec's and fastText's header
                 yield number, row
             first = False
 
@@ -104,7 +110,7 @@ def _choose_member(path: AnyPath, wanted: int | None) -> AnyPath:
         return path
     with _open_zip(Path(path)) as packed:
         names = _members(packed)
-    members = [Path(path, name) for name in names]
+    members = [Path(f"{path}/{name}") for name in names]
     if len(members) > 1:
         members = [member for member in members if wanted and _has_size(member, wanted)]
     if len(members) != 1:
@@ -147,11 +153,3 @@ def _is_zip(path: Path) -> bool:
 
 def _fields(row: str) -> list[str]:
     return list(filter(None, row.split(" ")))
-
-
-def _is_number(field: str) -> bool:
-    try:
-        float(field)
-    except ValueError:
-        return False
-    return True

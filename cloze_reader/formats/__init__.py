@@ -7,7 +7,7 @@ from cloze_reader._errors import UserError
 from cloze_reader._example import Example
 from cloze_reader._output import AnyPath
 from cloze_reader.formats import _cbt, _chinese, _cmrc, _deepmind, _jsonl, _lambada, _stanford
-from cloze_reader.formats._detect import detect_format
+from cloze_reader.formats._detect import detect_format, refuse_raw_book
 from cloze_reader.formats._raw import make_example
 
 __all__ = ["FORMATS", "Example", "make_example", "read_examples"]
@@ -26,8 +26,9 @@ FORMATS = tuple(_READERS)
 
 def read_examples(path: AnyPath, format: str | None = None) -> Iterator[Example]:
     """Stream the examples of a file or a .question folder. By default the content gives the format."""
-    if format is None:
-        format = "deepmind" if Path(path).is_dir() else detect_format(path)
-    if format not in _READERS:
+    if format is not None and format not in _READERS:
         raise UserError(f"there is no format {format!r}; choose from {', '.join(FORMATS)}")
-    return _READERS[format](path)
+    if Path(path).is_dir():
+        return _READERS[format or "deepmind"](path)
+    refuse_raw_book(path)
+    return _READERS[format or detect_format(path)](path)

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator
 
-from cloze_reader._example import GAP, Example
+from cloze_reader._example import Example
 from cloze_reader._output import AnyPath
 from cloze_reader.formats._common import (
-    GAP_PATTERN,
+    GAP_PATTERNS,
     checked_example,
     cut_short,
     filled_lines,
+    mark_gaps,
     one_word,
     split_query,
     unexpected,
@@ -35,7 +36,7 @@ def passages(
             yield list(filter(None, sentences)), number, fields
             sentences = []
         elif len(fields) == 2 and label == str(len(sentences) + 1):
-            sentences.append(GAP_PATTERN.sub(f" {GAP} ", fields[1]).split())
+            sentences.append(mark_gaps(fields[1], GAP_PATTERNS).split())
         else:
             raise unexpected(f"'{len(sentences) + 1} ||| sentence' or a query", line, path, number)
         previous = number

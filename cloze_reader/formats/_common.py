@@ -1,7 +1,7 @@
 """What the formats share: finding the gap, and the limits on size."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from cloze_reader._errors import UserError
 from cloze_reader._example import GAP, NEWS_GAP, Example
@@ -11,9 +11,9 @@ from cloze_reader._output import AnyPath
 MAX_DOCUMENT_TOKENS = 100_000
 MAX_QUERY_TOKENS = 1_000
 
-GAP_PATTERN = re.compile("[Xx]{5,}")
+# Capitals first: beside them, a run of small x's is an ordinary word, or the end of one.
+GAP_PATTERNS = (re.compile("X{5,}"), re.compile("[Xx]{5,}"))
 NEWS_GAP_PATTERN = re.compile(NEWS_GAP, re.IGNORECASE)
-BOOK_TITLE = "_BOOK_TITLE_"
 
 
 def filled_lines(path: AnyPath) -> Iterator[tuple[int, str]]:
@@ -24,12 +24,16 @@ def filled_lines(path: AnyPath) -> Iterator[tuple[int, str]]:
 def split_query(text: str, marker: str = GAP) -> list[str]:
     """The tokens of a query, with its gap as a token of its own, spelled `marker`."""
     # The format's own marker comes first: beside @placeholder, "xxxxx" is an ordinary word.
-    patterns = (GAP_PATTERN, NEWS_GAP_PATTERN) if marker == GAP else (NEWS_GAP_PATTERN, GAP_PATTERN)
+    patterns = (*GAP_PATTERNS, NEWS_GAP_PATTERN) if marker == GAP else (NEWS_GAP_PATTERN, *GAP_PATTERNS)
+    return mark_gaps(text, patterns, marker).split()
+
+
+def mark_gaps(text: str, patterns: Iterable[re.Pattern[str]], marker: str = GAP) -> str:
+    """Put `marker`, between spaces, for each match of the first pattern that has one."""
     for pattern in patterns:
-        marked, found = pattern.subn(f" {marker} ", text)
-        if found:
-            break
-    return marked.split()
+        if pattern.search(text):
+            return pattern.sub(f" {marker} ", text)
+    return text
 
 
 def one_word(answer: str, path: AnyPath, line: int) -> str:
@@ -72,12 +76,8 @@ def cut_short(missing: str, path: AnyPath, line: int) -> UserError:
 
 
 def unexpected(expected: str, text: str, path: AnyPath, line: int) -> UserError:
-    if text.lstrip().startswith(BOOK_TITLE):
-        cause = f"this is a raw CBT book ({BOOK_TITLE}), not questions"
-        return UserError(f"{cause}; give a cbtest_* file, or run scripts/make_cloze.py on books", path, line)
-    return UserError(
-        f"expected {expected}, but found {excerpt(text)}; mend it, or check --format", path, line
-    )
+    cause = f"expected {expected}, but found {excerpt(text)}"
+    return UserError(f"{cause}; mend it, or check --format", path, line)
 
 
 def excerpt(text: str) -> str:

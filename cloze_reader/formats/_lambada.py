@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from cloze_reader._example import GAP, Example
 from cloze_reader._output import AnyPath
 from cloze_reader._tokeniser import split_sentences
-from cloze_reader.formats._common import BOOK_TITLE, checked_example, filled_lines, unexpected
+from cloze_reader.formats._common import checked_example, filled_lines, unexpected
 
 
 def read(path: AnyPath) -> Iterator[Example]:
     """The document is all that precedes the last word, and the query is the sentence that it ends."""
     for number, line in filled_lines(path):
         *passage, answer = line.split()
-        if not passage or passage[0] == BOOK_TITLE:
+        if not passage:
             raise unexpected("a passage and its last word", line, path, number)
         query = split_sentences([*passage, GAP])[-1]
         yield checked_example([passage], query, answer, path, number)

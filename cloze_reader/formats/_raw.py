@@ -7,11 +7,11 @@ from itertools import chain
 from cloze_reader._errors import UserError
 from cloze_reader._example import GAP, Example
 from cloze_reader._tokeniser import is_chinese, split_sentences, tokenise
-from cloze_reader.formats._common import GAP_PATTERN, NEWS_GAP_PATTERN, checked_example, excerpt
+from cloze_reader.formats._common import GAP_PATTERNS, NEWS_GAP_PATTERN, checked_example, excerpt, mark_gaps
 
 Text = str | Sequence[str]
 
-_GAP_PATTERNS = (NEWS_GAP_PATTERN, GAP_PATTERN, re.compile("_{3,}"))
+_GAP_PATTERNS = (NEWS_GAP_PATTERN, *GAP_PATTERNS, re.compile("_{3,}"))
 
 
 def make_example(
@@ -52,18 +52,16 @@ def make_example(
 def _document(document: object) -> list[list[str]]:
     if isinstance(document, str):
         _check_characters(document, "document")
-        sentences = tokenise(document)
-        # Chinese words have one to four characters, and clauses many more.
-        if (
-            is_chinese(document)
-            and len(re.findall(r"[\u3400-\u9fff]{6}", document)) > len(document.split()) / 4
-        ):
+        clauses = re.findall("[\u3400-\u9fff]{6}", document)  # a Chinese word has one to four characters
+        if is_chinese(document) and len(clauses) > len(document.split()) / 4:
             raise UserError("the Chinese document is not segmented; put spaces between its words")
-        return sentences
-    if isinstance(document, list | tuple) and all(isinstance(part, list | tuple) for part in document):
+        return tokenise(document)
+    if not isinstance(document, list | tuple):
+        raise _not_text(document, "document")
+    if all(isinstance(part, list | tuple) for part in document):
         return list(filter(None, (_tokens(sentence, "document") for sentence in document)))
     tokens = _tokens(document, "document")
-    if any(str(token).strip().count(" ") > 5 for token in document):  # type: ignore[attr-defined]
+    if sum(len(token.split()) for token in document) > 2 * len(document):
         raise UserError("the document is a list of sentences, not of tokens; join them into one string")
     return split_sentences(tokens)
 
@@ -72,14 +70,14 @@ def _query(question: object) -> list[str]:
     raw = isinstance(question, str)
     text = question if isinstance(question, str) else " ".join(_tokens(question, "question"))
     _check_characters(text, "question")
-    pattern = next((pattern for pattern in _GAP_PATTERNS if pattern.search(text)), GAP_PATTERN)
-    text, gaps = pattern.subn(f" {GAP} ", text)
-    if gaps > 1:
+    text = mark_gaps(text, _GAP_PATTERNS)
+    if (gaps := text.count(GAP)) > 1:
         raise UserError(f"the question has {gaps} gaps; a reader fills one, so keep one")
     if not raw:
         return text.split()
     # The spaces just added would make an opening quote, as in "XXXXX, look like a closing one.
-    text = re.sub(f"""(?<=["']) (?={GAP})|(?<={GAP}) (?=["'])""", "", text) if not is_chinese(text) else text
+    if not is_chinese(text):
+        text = re.sub(f"""(?<=["']) (?={GAP})|(?<={GAP}) (?=["'](?!\\w))""", "", text)
     return list(chain.from_iterable(tokenise(text)))
 
 
@@ -98,9 +96,13 @@ def _phrase(value: object, name: str, known: set[str]) -> tuple[str, ...]:
 
 def _tokens(tokens: object, name: str) -> list[str]:
     if not isinstance(tokens, list | tuple) or not all(isinstance(token, str) for token in tokens):
-        raise UserError(f"the {name} is {excerpt(str(tokens))}; give a string or a list of strings")
+        raise _not_text(tokens, name)
     _check_characters("".join(tokens), name)
     return list(filter(None, ("_".join(token.split()) for token in tokens)))
+
+
+def _not_text(value: object, name: str) -> UserError:
+    return UserError(f"the {name} is {excerpt(str(value))}; give a string or a list of strings")
 
 
 def _check_characters(text: str, name: str) -> None:
