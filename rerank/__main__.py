@@ -17,14 +17,15 @@ PAPER_FEATURES = ["reader", "global", "local", "class"]
 
 @as_command()
 def main(argv: Sequence[str] | None = None) -> None:
-    parser = Parser(prog="rerank", description=__doc__)
+    """Run `train`, `apply` or `baseline`. A mistake exits with status 2 and one line."""
+    parser = Parser(prog="python -m rerank", description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
     for name, summary, add_flags in [
         ("train", "make the language models and tune the weights on validation predictions", _train_flags),
         ("apply", "re-rank a predictions file", _apply_flags),
         ("baseline", "answer with a Kneser-Ney model of the training documents alone", _baseline_flags),
     ]:
-        add_flags(commands.add_parser(name, help=summary, description=summary.capitalize() + "."))
+        add_flags(commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."))
     flags = parser.parse_args(argv)
     if flags.command == "train":
         _check_train_flags(flags)
@@ -62,7 +63,7 @@ def _train_flags(parser: argparse.ArgumentParser) -> None:
     add = _model_flags(parser, order=8)
     prune = "for each order, drop n-grams seen this often or less; the last number holds for higher orders"
     add("--prune", [0, 0, 0, 1], prune, type=_whole(0), nargs="+")
-    add("--classes", 1000, "how many word classes to make", type=_whole(1))
+    add("--classes", 1000, "how many word classes to make", type=_whole(1, 100_000))
     add("--class_passes", 10, "the most passes of the exchange algorithm", type=_whole(1))
 
 
@@ -79,7 +80,8 @@ def _baseline_flags(parser: argparse.ArgumentParser) -> None:
     add("--train_file", required=True, metavar="T", help="training questions; their documents make the model")
     add("--dev_file", required=True, nargs="+", metavar="F", help="the questions to answer")
     add("--predictions_file", required=True, nargs="+", metavar="P", help="a file to write for each of those")
-    _model_flags(parser, order=5)("--nbest", 5, "how many answers to list", type=_whole(1))
+    _with_defaults(parser, "answers")("--nbest", 5, "how many to list for a question", type=_whole(1))
+    _model_flags(parser, order=5)
 
 
 def _file_flags(parser: argparse.ArgumentParser) -> Callable[..., object]:
@@ -109,9 +111,10 @@ def _with_defaults(parser: argparse.ArgumentParser, title: str) -> Callable[...,
 
 def _whole(least: int, most: int = 2**32 - 1) -> Callable[[str], int]:
     def whole_number(text: str) -> int:
-        if not least <= int(text) <= most:
-            raise argparse.ArgumentTypeError(f"must be from {least} to {most}")
-        return int(text)
+        with suppress(ValueError):
+            if least <= int(text) <= most:
+                return int(text)
+        raise argparse.ArgumentTypeError(f"must be a whole number from {least} to {most}")
 
     return whole_number
 

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
+from cloze_reader._input import open_binary
+from cloze_reader._output import AnyPath
 from rerank._kneser_ney import NgramModel
 
 _MAGIC = b"mmap lm http://kheafield.com/code format version 5\n"
@@ -17,6 +19,12 @@ _BUCKETS_PER_ENTRY = np.float32(1.5)
 _WORD = np.dtype([("key", "u8"), ("id", "u4")])
 _MIDDLE = np.dtype([("key", "u8"), ("prob", "f4"), ("backoff", "f4")])
 _HIGHEST = np.dtype([("key", "u8"), ("prob", "f4")])
+
+
+def is_binary(path: AnyPath) -> bool:
+    """Whether a file is a KenLM binary, of any version or kind."""
+    with open_binary(path) as file:
+        return file.read(8) == _MAGIC[:8]
 
 
 def write_binary(model: NgramModel, path: Path) -> None:

@@ -20,10 +20,14 @@ def read_classes(path: AnyPath) -> dict[str, str]:
     classes: dict[str, str] = {}
     for number, line in read_lines(path):
         if entry := _ENTRY.fullmatch(line):
-            word, name = entry.groups()
-            classes.setdefault(ENTITY_PREFIX if is_entity(word) else word, name)
+            word, name = entry[1], entry[2].lstrip("0") or "0"
+            if is_entity(word):
+                classes.setdefault(ENTITY_PREFIX, name)
+            elif classes.setdefault(word, name) != name:
+                raise UserError(f"{word!r} is already in class {classes[word]}; list it once", path, number)
         elif line.strip():
-            raise UserError("expected a word and its class number, as mkcls writes them", path, number)
+            remedy = "give the file that mkcls writes for -V, not its .cats file"
+            raise UserError(f"expected a word, a tab and a class number; {remedy}", path, number)
     return classes
 
 

@@ -5,6 +5,7 @@ right name can be reused, new files never overwrite those in use, and replacing 
 from the old re-ranker to the new in one step.
 """
 
+import hashlib
 import json
 import math
 import os
@@ -13,7 +14,10 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from itertools import product
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from cloze_reader._errors import UserError
 from cloze_reader._input import read_text
@@ -30,17 +34,22 @@ class Manifest:
     order: int
     nbest: int
     stages: list[dict[str, float]]  # the weights as each feature is added; the last are the re-ranker's
-    tuning_data: str  # a hash of the validation questions
     files: dict[str, int]  # each file's size
 
-    def path(self, folder: AnyPath, part: str, kind: str) -> Path:
-        for name, size in self.files.items():
+    def path(self, folder: AnyPath, part: str, *kinds: str) -> Path:
+        """The part's file, of the first of these kinds that is listed."""
+        for kind, (name, size) in product(kinds, self.files.items()):
             if name.startswith(f"{part}.") and name.endswith(f".{kind}"):
                 if not is_whole(Path(folder, name), size):
                     cause = "is missing or cut short; copy the whole folder, or train the re-ranker again"
                     raise UserError(cause, Path(folder, name))
                 return Path(folder, name)
         raise UserError(f"lists no {part} file; train the re-ranker again", Path(folder, MANIFEST))
+
+
+def file_name(part: str, recipe: object, kind: str) -> str:
+    digest = hashlib.sha256(json.dumps([FORMAT_VERSION, recipe]).encode()).hexdigest()
+    return f"{part}.{digest[:12]}.{kind}"
 
 
 def is_whole(path: Path, size: int) -> bool:
@@ -50,7 +59,9 @@ def is_whole(path: Path, size: int) -> bool:
 def read_manifest(folder: AnyPath) -> Manifest:
     path = Path(folder, MANIFEST)
     if not path.is_file():
-        raise UserError(f"is not a re-ranker, as it has no {MANIFEST}; `rerank train` makes one", folder)
+        raise UserError(
+            f"is not a re-ranker, as it has no {MANIFEST}; `python -m rerank train` makes one", folder
+        )
     try:
         record = json.loads(read_text(path))
         if (version := record["format_version"]) <= FORMAT_VERSION:
@@ -62,9 +73,7 @@ def read_manifest(folder: AnyPath) -> Manifest:
 
 def _parse(record: dict) -> Manifest:
     stages = [{name: float(weight) for name, weight in stage.items()} for stage in record["stages"]]
-    manifest = Manifest(
-        int(record["order"]), int(record["nbest"]), stages, record["tuning_data"], record["files"]
-    )
+    manifest = Manifest(int(record["order"]), int(record["nbest"]), stages, record["files"])
     if not (
         manifest.order >= 2
         and manifest.nbest >= 1
@@ -92,23 +101,26 @@ def link_or_copy(source: Path, target: Path) -> None:
 
 @contextmanager
 def staging(folder: Path) -> Iterator[Path]:
-    """A hidden folder to build in, on the same disk, which is removed unless `publish` takes it."""
+    """An empty, hidden folder to build in, on the same disk. Whatever a killed run left there is cleared."""
     if folder.exists() and not folder.is_dir():
         raise UserError("is a file; give --reranker a folder", folder)
-    stage = (folder if folder.exists() else folder.parent) / f".{folder.name}.{os.getpid()}.partial"
+    work = (folder if folder.exists() else folder.parent) / f".{folder.name}.partial"
     try:
-        shutil.rmtree(stage, ignore_errors=True)  # left by a killed process with the same number
-        stage.mkdir(parents=True)
-        yield stage
+        work.mkdir(parents=True, exist_ok=True)
+        with FileLock(work / "lock", timeout=0):
+            try:
+                shutil.rmtree(work / "stage", ignore_errors=True)
+                (work / "stage").mkdir()
+                yield work / "stage"
+            finally:
+                shutil.rmtree(work, ignore_errors=True)
+    except Timeout:
+        raise UserError("is being written by another run; wait, or choose another path", folder) from None
     except BrokenPipeError:
         raise
     except OSError as error:
-        cause = error.strerror or error
-        raise UserError(
-            f"cannot be written ({cause}); free some space or choose another path", folder
-        ) from None
-    finally:
-        shutil.rmtree(stage, ignore_errors=True)
+        cause = f"cannot be written ({error.strerror or error})"
+        raise UserError(f"{cause}; free some space or choose another path", folder) from None
 
 
 def publish(stage: Path, folder: Path, manifest: Manifest) -> None:

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import shlex
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -24,14 +25,14 @@ _LOG10_IMPOSSIBLE, _LOG10_UNSEEN = -99, -10
 class LanguageModel:
     """An ARPA file or a KenLM binary."""
 
-    def __init__(self, path: AnyPath):
+    def __init__(self, path: AnyPath, copied_from: AnyPath | None = None):
         config = kenlm.Config()
         config.load_method = kenlm.LoadMethod.LAZY  # one question touches a few pages of a binary
         try:
             with _quiet():
                 self._model = kenlm.Model(os.fsencode(path), config)
         except (OSError, UnicodeError) as error:
-            raise _explain(str(error.__cause__ or error), path) from None
+            raise _explain(str(error.__cause__ or error), copied_from or path) from None
 
     @classmethod
     def of(cls, text: Text, order: int) -> "LanguageModel":
@@ -46,6 +47,9 @@ class LanguageModel:
         scores = self._model.full_scores(" ".join(map(escape, sentence)))
         return math.log(10) * sum(p if p > _LOG10_IMPOSSIBLE else _LOG10_UNSEEN for p, _, _ in scores)
 
+    def __contains__(self, word: str) -> bool:
+        return escape(word) in self._model
+
     def scores(self, sentences: Iterable[Sequence[str]]) -> list[float]:
         return [self.score(sentence) for sentence in sentences]
 
@@ -58,9 +62,10 @@ def check_order(order: int) -> None:
 def _explain(complaint: str, path: AnyPath) -> UserError:
     if orders := re.search(r"has order (\d+) but KenLM was compiled to support up to (\d+)", complaint):
         needed, built = orders.groups()
+        python = shlex.quote(sys.executable)  # this environment's, which may have no pip yet
         return UserError(
             f"the model has order {needed}, but KenLM was built for order {built} at most; rebuild it with: "
-            "pip install --force-reinstall --no-deps --no-cache-dir "
+            f"{python} -m ensurepip && {python} -m pip install --force-reinstall --no-deps --no-cache-dir "
             f"--config-settings=--build-option=--max_order={needed} kenlm==0.3.0"
         )
     cause = " ".join(complaint.split("\n", 1)[-1].split())[:200]  # its first line is a place in the C++

@@ -1,5 +1,9 @@
-"""Which questions the training text gives away. The pruned model forgets rare 8-grams, so all are hashed."""
+"""Which questions a re-ranker has met before: in its training text, or in its tuning data.
 
+Both are stored as sorted 64-bit hashes. The global model would not do, as pruning forgets rare 8-grams.
+"""
+
+import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,28 +21,38 @@ LENGTH = 8
 
 
 def write_overlap(text: Text, path: Path) -> None:
-    np.save(path, np.unique(_hashes(text)), allow_pickle=False)
+    write_hashes(_ngram_hashes(text), path)
+
+
+def write_hashes(hashes: np.ndarray, path: Path) -> None:
+    np.save(path, np.unique(hashes), allow_pickle=False)
 
 
 def leaked(examples: Sequence[Example], predictions: Sequence[Prediction], path: Path) -> list[bool]:
     """Whether each gap, rightly filled, lies in an 8-gram of a training sentence."""
-    try:
-        seen = np.load(path, mmap_mode="r", allow_pickle=False)
-    except ValueError:
-        raise UserError("is damaged; delete it and train the re-ranker again", path) from None
+    seen = _read_hashes(path)
 
-    def is_seen(example: Example, answer: str | None) -> bool:
-        if example.gap is None or answer is None or not len(seen):
+    def is_leaked(example: Example, answer: str | None) -> bool:
+        if example.gap is None or answer is None:
             return False
         (sentence,) = filled(example, [Choice(answer, 1)])
         around = sentence[max(example.gap - LENGTH + 1, 0) : example.gap + LENGTH]
-        hashes = _hashes(Text.of([anonymous(around)]))
-        return bool((seen[np.searchsorted(seen, hashes).clip(max=len(seen) - 1)] == hashes).any())
+        return _count_among(_ngram_hashes(Text.of([anonymous(around)])), seen) > 0
 
-    return [is_seen(example, given.answer) for example, given in zip(examples, predictions, strict=True)]
+    return [is_leaked(example, given.answer) for example, given in zip(examples, predictions, strict=True)]
 
 
-def _hashes(text: Text) -> np.ndarray:
+def count_tuned_on(examples: Sequence[Example], path: Path) -> int:
+    return _count_among(question_hashes(examples), _read_hashes(path))
+
+
+def question_hashes(examples: Sequence[Example]) -> np.ndarray:
+    """Of each document and query, so that the file's name, format, order and answers do not matter."""
+    texts = (" ".join([*example.tokens, *example.query]) for example in examples)
+    return np.frombuffer(b"".join(hashlib.sha256(text.encode()).digest()[:8] for text in texts), "<u8")
+
+
+def _ngram_hashes(text: Text) -> np.ndarray:
     """One for each run of LENGTH words within a sentence."""
     runs = max(len(text.ids) - LENGTH + 1, 0)
     word_hashes = hash_words(text.words)[text.ids]
@@ -47,3 +61,14 @@ def _hashes(text: Text) -> np.ndarray:
         hashes = extend_keys(hashes, word_hashes[offset : offset + runs])
         whole &= text.ids[offset : offset + runs] >= len(MARKERS)
     return hashes[whole]
+
+
+def _read_hashes(path: Path) -> np.ndarray:
+    try:
+        return np.load(path, mmap_mode="r", allow_pickle=False)
+    except ValueError:
+        raise UserError("is damaged; delete it and train the re-ranker again", path) from None
+
+
+def _count_among(hashes: np.ndarray, stored: np.ndarray) -> int:
+    return int((np.searchsorted(stored, hashes, "right") > np.searchsorted(stored, hashes)).sum())

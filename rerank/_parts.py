@@ -1,7 +1,5 @@
 """What a re-ranker learns from the training documents. Each part is reused if it exists, or else made."""
 
-import hashlib
-import json
 import shutil
 import time
 from argparse import Namespace
@@ -11,16 +9,17 @@ from pathlib import Path
 
 from cloze_reader._errors import UserError
 from cloze_reader._input import fingerprint
-from rerank._arpa import write_arpa
-from rerank._binary import write_binary
+from rerank import _corpus, _exchange, _kneser_ney
+from rerank._arpa import copy_arpa, write_arpa
+from rerank._binary import is_binary, write_binary
 from rerank._classes import NO_CLASS, read_classes, write_classes
 from rerank._corpus import read_corpus
 from rerank._exchange import cluster
-from rerank._folder import FORMAT_VERSION, link_or_copy
+from rerank._folder import file_name, link_or_copy
 from rerank._kneser_ney import estimate
 from rerank._language_model import LanguageModel
 from rerank._overlap import write_overlap
-from rerank._text import MARKERS, Text
+from rerank._text import MARKERS, Text, escape
 
 
 class Parts:
@@ -34,13 +33,16 @@ class Parts:
         with_global, with_class = "global" in flags.features, "class" in flags.features
         corpus = [fingerprint(flags.train_file), flags.format, flags.memory, flags.seed]
         corpus += [flags.order, flags.prune, flags.classes]  # these decide how much text fits in memory
+        # Whoever edits an equation must not be handed a model that the old one made.
+        corpus += [fingerprint(str(module.__file__)) for module in (_corpus, _exchange, _kneser_ney)]
         classes = [fingerprint(flags.word_classes)] if flags.word_classes else [corpus, flags.class_passes]
 
         # The user's own files come first, so that a bad one is refused before any slow work.
         if flags.word_classes:
             self._part("classes", ["txt"], classes, self._copy_classes, with_class)
         if flags.global_lm:
-            self._part("global", ["kenlm"], [fingerprint(flags.global_lm)], self._copy_global, with_global)
+            kind = "kenlm" if is_binary(flags.global_lm) else "arpa"
+            self._part("global", [kind], [fingerprint(flags.global_lm)], self._copy_global, with_global)
         else:
             self._part("global", ["arpa", "kenlm"], corpus, self._estimate_global, with_global)
         if not flags.word_classes:
@@ -51,8 +53,7 @@ class Parts:
     def _part(
         self, part: str, kinds: list[str], recipe: list, make: Callable[..., None], needed: bool
     ) -> None:
-        digest = hashlib.sha256(json.dumps([FORMAT_VERSION, recipe]).encode()).hexdigest()[:12]
-        names = [f"{part}.{digest}.{kind}" for kind in kinds]
+        names = [file_name(part, recipe, kind) for kind in kinds]
         if all(name in self.stored for name in names):
             for name in names:
                 link_or_copy(self.stored[name], self.stage / name)
@@ -71,11 +72,16 @@ class Parts:
         )
 
     def _copy_classes(self, path: Path) -> None:
-        write_classes(read_classes(self.flags.word_classes).items(), path)
+        classes = read_classes(self.flags.word_classes)
+        write_classes(((escape(word), name) for word, name in classes.items()), path)
 
     def _copy_global(self, path: Path) -> None:
-        LanguageModel(self.flags.global_lm)
-        shutil.copyfile(self.flags.global_lm, path)  # a hard link would change when the user's file does
+        source = self.flags.global_lm
+        if is_binary(source):
+            shutil.copyfile(source, path)  # a hard link would change when the user's file does
+        else:
+            copy_arpa(source, path)
+        LanguageModel(path, copied_from=source)
 
     def _cluster(self, path: Path) -> None:
         def log(line: str) -> None:

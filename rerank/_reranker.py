@@ -1,7 +1,7 @@
 """Scoring a reader's best answers with the features, and ordering them by their weighted sum."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -18,9 +18,11 @@ from rerank.features import FEATURES, Models
 
 @dataclass(frozen=True)
 class Reranker:
+    """A tuned re-ranker: a weight for each feature, and the models that the features read."""
+
     weights: dict[str, float]
     nbest: int
-    _models: Models
+    _models: Models = field(repr=False)
 
     @classmethod
     def load(cls, folder: AnyPath) -> "Reranker":
@@ -36,15 +38,17 @@ class Reranker:
 
         Each `prob` is now the softmax of the weighted sums. The answer plays no part.
         """
-        scored = score(example, prediction, list(self.weights), self.nbest, self._models)
-        return reorder(example, scored, self.weights)
+        return reorder(example, self._score(example, prediction), self.weights)
+
+    def _score(self, example: Example, prediction: Prediction) -> Prediction:
+        return score(example, prediction, list(self.weights), self.nbest, self._models)
 
 
 def load_models(folder: AnyPath, manifest: Manifest, features: Sequence[str]) -> Models:
     if "local" in features:
         check_order(manifest.order)
     stored = [name for name in ("global", "class") if name in features]
-    language = {name: LanguageModel(manifest.path(folder, name, "kenlm")) for name in stored}
+    language = {name: LanguageModel(manifest.path(folder, name, "kenlm", "arpa")) for name in stored}
     classes = read_classes(manifest.path(folder, "classes", "txt")) if "class" in features else {}
     return Models(manifest.order, language, classes)
 
@@ -53,9 +57,8 @@ def score(
     example: Example, prediction: Prediction, features: Sequence[str], nbest: int, models: Models
 ) -> Prediction:
     """The reader's `nbest` best answers, still in its order, with their feature values."""
-    best = sorted(prediction.nbest, key=lambda choice: (choice.word != prediction.prediction, -choice.prob))[
-        :nbest
-    ]
+    ranked = sorted(prediction.nbest, key=lambda choice: (-choice.prob, choice.word != prediction.prediction))
+    best = ranked[:nbest]
     question = replace(example, answer=None)
     columns = {name: np.asarray(FEATURES[name](question, best, models), float) for name in features}
     for name, values in columns.items():
@@ -76,7 +79,7 @@ def feature_matrix(scored: Prediction, features: Sequence[str]) -> np.ndarray:
 def reorder(example: Example, scored: Prediction, weights: dict[str, float]) -> Prediction:
     """Ties keep the reader's order, and so does a query with no gap, where there is nothing to proof-read."""
     if example.gap is None:
-        return scored
+        return replace(scored, prediction=scored.nbest[0].word)
     sums = weigh(feature_matrix(scored, list(weights)), np.array(list(weights.values())))
     probs = softmax(sums)
     choices: list[Choice] = [

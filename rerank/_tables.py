@@ -8,6 +8,7 @@ from rerank._overlap import LENGTH
 from rerank._reranker import reorder
 
 TUNING_NOTE = " (measured on the tuning data)"
+PARTLY_TUNING_NOTE = " (measured partly on the tuning data)"
 
 
 def print_stages(
