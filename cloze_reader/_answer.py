@@ -47,7 +47,7 @@ class Answer:
         save_page(self, path)
 
     def save_png(self, path: AnyPath) -> None:
-        """Draw the document-by-query matrix, which only the AoA and CAS readers have."""
+        """Draw the document-by-query matrix (AoA and CAS only). A .pdf or .svg name gives that format."""
         from cloze_reader.report._matrix_picture import save_picture
 
         save_picture(self, path)

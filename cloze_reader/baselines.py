@@ -1,6 +1,6 @@
 """Answer cloze questions without a network, by the baselines of Hermann et al. 2015 and Hill et al. 2016."""
 
-import zlib
+import hashlib
 from collections import Counter
 from collections.abc import Sequence
 
@@ -69,12 +69,12 @@ def sliding_window(example: Example, choices: list[str]) -> np.ndarray:
     words, _ = _around_gap(example)
     types = _indices(tokens, tokens)
     weights = np.log1p(1 / np.bincount(types)[types])  # (|D|,)
-    is_choice = _indices(tokens, choices) == np.arange(len(choices))[:, None]  # (choices, |D|)
-    totals = np.zeros((len(choices), len(tokens) + 1))
-    np.cumsum(weights * (is_choice | (_indices(tokens, words) >= 0)), axis=1, out=totals[:, 1:])
-    size = min(len(words) + 1, len(tokens))
-    overlaps = totals[:, size:] - totals[:, : len(tokens) + 1 - size]
-    return overlaps.max(axis=1).round(9)  # so that rounding error breaks no tie
+    chosen, in_query = _indices(tokens, choices), _indices(tokens, words) >= 0
+    window = np.ones(min(len(words) + 1, len(tokens)))
+    overlaps = [
+        np.correlate(weights * (in_query | (chosen == index)), window).max() for index in range(len(choices))
+    ]
+    return np.round(overlaps, 9)  # so that rounding error breaks no tie
 
 
 def _around_gap(example: Example) -> tuple[list[str], np.ndarray]:
@@ -103,8 +103,8 @@ def rank_choices(
 ) -> list[Choice]:
     """Counts become probabilities as shares of their total, and the other scores by a softmax."""
     # Ties fall at random, as in Hill. A hash is the die: neither the answer nor the list's order can load it.
-    seed = zlib.crc32(" ".join(example.query).encode())
-    choices = sorted(example.choices, key=lambda word: (zlib.crc32(word.encode(), seed), word))
+    query = " ".join(example.query)
+    choices = sorted(example.choices, key=lambda word: hashlib.sha256(f"{query} {word}".encode()).digest())
     scores = (
         word_distance(example, choices, cap)
         if method == "word_distance"

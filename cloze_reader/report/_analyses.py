@@ -51,7 +51,7 @@ def rank_buckets(examples: Sequence[Example]) -> list[Bucket]:
 def frequency_rank(example: Example) -> int | None:
     """One more than the number of choices commoner than the answer; None if the document lacks it."""
     counts = Counter(example.tokens)
-    if example.answer not in counts:
+    if example.answer is None or example.answer not in counts:
         return None
     return 1 + sum(counts[word] > counts[example.answer] for word in example.choices)
 

@@ -14,6 +14,7 @@ ROWS = 25
 
 def render_page(answer: Answer) -> str:
     rows = attended_rows(answer.attention, ROWS)
+    matrix = answer.matrix if answer.example.query else None  # CFT has a question with no words
     return render(
         "attention.html",
         answer=answer,
@@ -25,7 +26,7 @@ def render_page(answer: Answer) -> str:
         rows_caption=describe_rows(answer.attention, rows),
         data={
             "attention": _numbers(answer.attention),
-            "columns": None if answer.matrix is None else _numbers(answer.matrix.T),
+            "columns": None if matrix is None else _numbers(matrix.T),
             "rows": rows,
         },
     )

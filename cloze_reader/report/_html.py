@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from cloze_reader.report._typography import spell, typeset
+
 
 def _language(words: Iterable[str]) -> str:
     """Told that a text is Chinese, a browser draws the Chinese forms of characters that Japanese shares."""
@@ -22,7 +24,9 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters.update(language=_language, percent=_percent, thousands="{:,.0f}".format)
+_templates.filters.update(
+    language=_language, percent=_percent, thousands="{:,.0f}".format, spell=spell, typeset=typeset
+)
 
 
 def render(template: str, **values: object) -> str:

@@ -85,8 +85,6 @@ def read_run(path: str, name: str) -> Run:
         while evaluations and evaluations[-1].update >= evaluation.update:
             evaluations.pop()
         evaluations.append(evaluation)
-    if not evaluations:
-        raise UserError("holds no evaluations yet; wait for the run's first one", path)
     return Run(name, evaluations)
 
 

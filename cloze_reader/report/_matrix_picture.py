@@ -13,13 +13,14 @@ from cloze_reader._errors import UserError
 from cloze_reader._output import AnyPath, atomic, check_writable
 from cloze_reader.report._drawing import BLUE, INK, MUTED, ORANGE, RULE, drawing, encode
 from cloze_reader.report._excerpt import attended_rows, describe_rows
+from cloze_reader.report._typography import spell
 
 ROWS = 16
 WHOLE = 30  # a document this short is shown whole
 CONTEXT = 3  # words on each side of a row's own
 ROW_HEIGHT, SPACE, BETA_HEIGHT, BAR_WIDTH = 0.22, 0.08, 0.5, 0.9  # inches
 SHADES = LinearSegmentedColormap.from_list("attention", ["#f6f8fb", "#9cc3ea", BLUE, "#0b2447"])
-VECTOR_FORMATS = {".pdf": "pdf", ".svg": "svg"}
+OTHER_FORMATS = {".pdf": "pdf", ".svg": "svg", ".jpg": "jpg", ".jpeg": "jpg"}
 
 
 def save_picture(answer: Answer, path: AnyPath) -> None:
@@ -27,13 +28,15 @@ def save_picture(answer: Answer, path: AnyPath) -> None:
         raise UserError(
             "only the AoA and CAS readers have a matrix to draw; save the HTML page instead", path
         )
+    if not answer.example.query:
+        raise UserError("the question has no words, so its matrix is empty; save the HTML page instead", path)
     check_writable(path)
     tokens = answer.example.tokens
     rows = attended_rows(answer.attention, len(tokens) if len(tokens) <= WHOLE else ROWS)
     shown = [word for row in rows for word in tokens[max(row - CONTEXT, 0) : row + CONTEXT + 1]]
     with drawing([*shown, *answer.example.query, answer.word]):
         figure = draw_matrix(answer, answer.matrix, rows)
-        picture = encode(figure, VECTOR_FORMATS.get(Path(path).suffix.lower(), "png"))
+        picture = encode(figure, OTHER_FORMATS.get(Path(path).suffix.lower(), "png"))
     with atomic(path) as partial:
         partial.write_bytes(picture)
 
@@ -44,7 +47,8 @@ def draw_matrix(answer: Answer, matrix: np.ndarray, rows: list[int]) -> Figure:
     # The figure is one square inch, so that every box below is in inches; saving crops to what is drawn.
     figure = Figure(figsize=(1, 1))
     cells = figure.add_axes((0, 0, width, height))
-    scale = PowerNorm(0.5, vmin=0, vmax=float(matrix[rows].max(initial=1e-9)))
+    peak = float(matrix[rows].max(initial=1e-9))
+    scale = PowerNorm(0.5, vmin=0, vmax=peak)
     mesh = cells.pcolormesh(matrix[rows], cmap=SHADES, norm=scale, edgecolors="white", linewidth=0.6)
     cells.set(ylim=(len(rows), 0), yticks=[], frame_on=False)
     _label_columns(cells, answer)
@@ -56,22 +60,21 @@ def draw_matrix(answer: Answer, matrix: np.ndarray, rows: list[int]) -> Figure:
     _draw_final(figure.add_axes((width + SPACE, 0, BAR_WIDTH, height)), answer, rows)
 
     key = figure.add_axes((width + SPACE + 0.1, -0.3, BAR_WIDTH + 0.2, 0.08))
-    ticks = MaxNLocator(2).tick_values(0, scale.vmax)
+    ticks = MaxNLocator(2).tick_values(0, peak)
     colourbar = figure.colorbar(mesh, key, orientation="horizontal", ticks=ticks, format="{x:g}")
     colourbar.set_label("Attention α(t)", size=8, labelpad=2)
     key.tick_params(labelsize=7, length=2)
     key.spines["outline"].set_visible(False)
 
     top += BETA_HEIGHT + 0.18 if answer.beta is not None else 0.4
-    figure.text(
-        left, top + 0.2, f"Answer: {_short(answer.word)} ({100 * answer.prob:.1f} %)", size=12, weight="bold"
-    )
+    title = f"Answer: {_short(spell([answer.word])[0])} ({100 * answer.prob:.1f} %)"
+    figure.text(left, top + 0.2, title, size=12, weight="bold")
     figure.text(left, top, describe_rows(answer.attention, rows), size=8, color=MUTED)
     return figure
 
 
 def _label_columns(cells: Axes, answer: Answer) -> None:
-    query = answer.example.query
+    query = spell(answer.example.query)
     cells.set_xticks(np.arange(len(query)) + 0.5, map(_short, query), rotation=55, ha="right", va="center")
     cells.tick_params(length=0, pad=5)
     for index, label in enumerate(cells.get_xticklabels()):
@@ -83,6 +86,7 @@ def _label_columns(cells: Axes, answer: Answer) -> None:
 def _label_rows(cells: Axes, answer: Answer, rows: list[int]) -> float:
     """Write each row's word amid its neighbours, as a concordance does. Returns the left edge, in inches."""
     tokens = answer.example.tokens
+    spelled = [_short(word) for word in spell(tokens)]
 
     def write(texts: list[str], right: float, align: str, **look: object) -> tuple[list, float]:
         labels = [
@@ -94,10 +98,10 @@ def _label_rows(cells: Axes, answer: Answer, rows: list[int]) -> float:
             label.set_x(right - width * {"left": 1, "center": 0.5, "right": 0}[align])
         return labels, right - width - SPACE
 
-    after = [" ".join(map(_short, tokens[row + 1 : row + 1 + CONTEXT])) for row in rows]
-    before = [" ".join(map(_short, tokens[max(row - CONTEXT, 0) : row])) for row in rows]
+    after = [" ".join(spelled[row + 1 : row + 1 + CONTEXT]) for row in rows]
+    before = [" ".join(spelled[max(row - CONTEXT, 0) : row]) for row in rows]
     _, edge = write(after, -SPACE, "left", size=8, color=MUTED)
-    words, edge = write([_short(tokens[row]) for row in rows], edge, "center", weight="bold")
+    words, edge = write([spelled[row] for row in rows], edge, "center", weight="bold")
     for row, label in zip(rows, words, strict=True):
         label.set_color(ORANGE if tokens[row] == answer.word else INK)
     return write(before, edge, "right", size=8, color=MUTED)[1] + SPACE

@@ -1,0 +1,80 @@
+import html
+from dataclasses import replace
+
+import matplotlib
+import numpy as np
+import pytest
+from matplotlib import font_manager
+from matplotlib.image import imread
+
+from cloze_reader._errors import UserError
+from cloze_reader.report import _drawing, _plots
+from cloze_reader.report._inputs import Run, read_run
+from cloze_reader.report._matrix_picture import draw_matrix
+from tests.cloze_reader.report.samples import METRICS, PRICES, chinese_answer, long_answer, make_answer
+
+
+@pytest.fixture
+def drawn_text(monkeypatch):
+    """Make SVG files spell their text out, so that a test can read what was drawn."""
+    monkeypatch.setitem(_drawing.STYLE, "svg.fonttype", "none")
+    return lambda svg: html.unescape(svg.decode())
+
+
+def test_the_picture_shows_the_rows_asked_for_with_beta_and_the_final_attention():
+    answer, rows = make_answer(), [2, 5, 7]
+    with _drawing.drawing([]):
+        cells, beta, final, _ = draw_matrix(answer, answer.matrix, rows).axes
+    np.testing.assert_allclose(cells.collections[0].get_array(), answer.matrix[rows])
+    assert [label.get_text() for label in cells.get_xticklabels()] == answer.example.query
+    np.testing.assert_allclose([bar.get_height() for bar in beta.patches], answer.beta)
+    np.testing.assert_allclose([bar.get_width() for bar in final.patches], answer.attention[rows])
+
+
+def test_a_long_document_without_beta_fits_a_page(tmp_path):
+    replace(long_answer(), beta=None).save_png(tmp_path / "new" / "matrix.png")
+    picture = imread(tmp_path / "new" / "matrix.png")
+    assert 600 < min(picture.shape[:2]) <= max(picture.shape[:2]) < 2000 and picture.std() > 0.02
+
+
+def test_dollar_signs_stay_text_whatever_the_callers_settings(tmp_path, drawn_text):
+    with matplotlib.rc_context({"text.usetex": True}):
+        make_answer(f"It cost {PRICES} .", f"XXXXX {PRICES}").save_png(tmp_path / "matrix.svg")
+        assert matplotlib.rcParams["text.usetex"] and matplotlib.rcParams["text.parse_math"]
+    svg = drawn_text((tmp_path / "matrix.svg").read_bytes())
+    assert f"Answer: {PRICES} (" in svg and f">{PRICES}<" in svg
+
+
+def test_a_legend_shows_every_name_as_typed(monkeypatch, drawn_text):
+    monkeypatch.setattr(_plots, "encode", lambda figure: _drawing.encode(figure, "svg"))
+    names = [PRICES, "_hidden"]
+    with _drawing.drawing(names):
+        svg = _plots.learning_curves([Run(name, read_run(METRICS, name).evaluations) for name in names])
+    assert all(f">{name}<" in drawn_text(svg) for name in names)
+
+
+def test_a_pdf_has_no_type_3_font(tmp_path):
+    make_answer().save_png(tmp_path / "matrix.pdf")
+    pdf = (tmp_path / "matrix.pdf").read_bytes()
+    assert pdf.startswith(b"%PDF") and b"/Type3" not in pdf
+
+
+def test_chinese_is_drawn_in_a_font_that_has_it(tmp_path, caplog, drawn_text):
+    if not set(_drawing.CJK_FONTS) & set(font_manager.get_font_names()):
+        pytest.skip("needs a Chinese font, such as Debian's fonts-noto-cjk")
+    chinese_answer().save_png(tmp_path / "matrix.svg")
+    svg = drawn_text((tmp_path / "matrix.svg").read_bytes())
+    assert any(font in svg for font in _drawing.CJK_FONTS) and "no font" not in caplog.text
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+def test_a_missing_font_is_reported_once_with_its_remedy(tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(_drawing, "CJK_FONTS", ())
+    chinese_answer().save_png(tmp_path / "matrix.png")
+    assert caplog.text.count("fonts-noto-cjk") == 1
+
+
+def test_a_reader_without_a_matrix_is_refused(tmp_path):
+    with pytest.raises(UserError, match="only the AoA and CAS"):
+        replace(make_answer(), matrix=None, beta=None).save_png(tmp_path / "matrix.png")
+    assert not list(tmp_path.iterdir())
