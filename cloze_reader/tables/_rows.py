@@ -1,0 +1,98 @@
+"""A table's rows, as the scripts list them: NAME | LABEL | COMMAND."""
+
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from cloze_reader._errors import UserError
+
+Flags = dict[str, list[str]]
+
+# kind: its program, and the flag that names the row it builds on
+KINDS = {
+    "baseline": ("cloze_reader.baselines", None),
+    "language_model": ("rerank baseline", None),
+    "reader": ("main.py", None),
+    "ensemble": ("main.py", "--pre_trained"),
+    "reranker": ("rerank train", "--predictions_file"),
+}
+_SET_BY_THE_TABLE = {
+    *("--train_file", "--dev_file", "--test_file", "--select_file", "--dev_fraction"),
+    *("--model_file", "--log_file", "--metrics_file", "--predictions_file", "--test_predictions_file"),
+    *("--random_seed", "--resume", "--test_only", "--reranker", "--reuse"),
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    label: str
+    kind: str
+    flags: Flags
+    base: "Row | None"  # whose models it averages, or whose predictions it re-ranks
+
+    @property
+    def origin(self) -> "Row":
+        return self.base.origin if self.base else self
+
+
+def parse_flags(words: Sequence[str]) -> Flags:
+    """Each flag with its values. As on a command line, a later use of a flag replaces an earlier one."""
+    flags: Flags = {}
+    values: list[str] | None = None
+    for word in words:
+        if word.startswith("--"):
+            flag, equals, value = word.partition("=")
+            values = flags[flag] = [value] if equals else []
+        elif values is None:
+            raise UserError(f"expected a flag, but found {word!r}; see --help")
+        else:
+            values.append(word)
+    return flags
+
+
+def refuse_own_flags(flags: Flags) -> None:
+    for flag in sorted(flags.keys() & _SET_BY_THE_TABLE):
+        raise UserError(
+            f"the table sets {flag} for each run; leave it out, and see --help for the table's flags"
+        )
+
+
+def parse_rows(lines: Iterable[str]) -> dict[str, Row]:
+    rows: dict[str, Row] = {}
+    for line in map(str.strip, lines):
+        if line and not line.startswith("#"):
+            try:
+                row = _parse_row(line, rows)
+            except ValueError as error:
+                raise UserError(f"in the row {' '.join(line.split())!r}: {error}") from None
+            rows[row.name] = row
+    return rows
+
+
+def _parse_row(line: str, above: dict[str, Row]) -> Row:
+    if line.count("|") < 2:
+        raise ValueError("a part is missing; write NAME | LABEL | COMMAND")
+    name, label, command = map(str.strip, line.split("|", 2))
+    if not re.fullmatch("[a-z0-9_]+", name) or name in above:
+        raise ValueError("the name is taken or not allowed; make a new one of a-z, 0-9 and _")
+    words = shlex.split(command)
+    start = next((index for index, word in enumerate(words) if word.startswith("--")), len(words))
+    program, flags = " ".join(words[:start]), parse_flags(words[start:])
+    links = [flag for flag, values in flags.items() if len(values) == 1 and values[0].startswith("@")]
+    link = links[0] if links else None
+    kind = next((kind for kind, form in KINDS.items() if form == (program, link)), None)
+    if kind is None:
+        forms = [program + (f" {flag} @ROW" if flag else "") for program, flag in KINDS.values()]
+        raise ValueError(f"the command is not one that a table runs; start it as one of: {', '.join(forms)}")
+
+    base = None
+    if link:
+        base = above.get(flags.pop(link)[0][1:])
+        if base is None:
+            raise ValueError(f"{link} names no row above this one; check the name, or move the row down")
+        if kind == "ensemble" and base.kind != "reader":
+            raise ValueError(f"{base.name} trains no models to average; name a reader's row")
+    refuse_own_flags(flags)
+    return Row(name, label or name, kind, flags, base)
