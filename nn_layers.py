@@ -9,10 +9,12 @@ import theano.tensor as T
 from lasagne.layers import Layer, MergeLayer
 
 __all__ = [
+    "AttentionWeightsLayer",
     "AveragePoolingLayer",
     "BilinearAttentionLayer",
     "DotProductAttentionLayer",
     "MLPAttentionLayer",
+    "MaskedSoftmaxLayer",
     "masked_softmax",
     "stack_rnn",
 ]
@@ -73,6 +75,16 @@ def masked_softmax(scores: Tensor, mask: Tensor | None = None) -> Tensor:
         scores = scores + (T.cast(mask, scores.dtype) - 1) * T.constant(1e30, dtype=scores.dtype)
     rows = scores.reshape((-1, scores.shape[-1]), ndim=2)
     return T.nnet.softmax(rows).reshape(scores.shape, ndim=scores.ndim)
+
+
+class MaskedSoftmaxLayer(MergeLayer):
+    """Takes [scores, mask]. It equals a softmax that is renormalised over the mask, but cannot underflow."""
+
+    def get_output_shape_for(self, input_shapes: list[tuple]) -> tuple:
+        return input_shapes[0]
+
+    def get_output_for(self, inputs: list[Tensor], **kwargs: object) -> Tensor:
+        return masked_softmax(*inputs)
 
 
 class _FinalStatesLayer(Layer):
@@ -173,3 +185,17 @@ class AveragePoolingLayer(_AttentionLayer):
 
     def scores(self, document: Tensor, question: Tensor = None) -> Tensor:
         return T.zeros((document.shape[0], document.shape[1]), document.dtype)
+
+
+class AttentionWeightsLayer(MergeLayer):
+    """The α of one of the layers above, (batch, |D|), for looking at."""
+
+    def __init__(self, attention: _AttentionLayer, **kwargs: Any):
+        super().__init__(attention.input_layers, **kwargs)
+        self.attention = attention.attention
+
+    def get_output_shape_for(self, input_shapes: list[tuple]) -> tuple:
+        return input_shapes[0][:2]
+
+    def get_output_for(self, inputs: list[Tensor], **kwargs: object) -> Tensor:
+        return self.attention(inputs)

@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NoReturn
+from typing import Any, NoReturn
 
 
 class UserError(ValueError):
@@ -16,8 +16,16 @@ class UserError(ValueError):
         super().__init__(place + message)
 
 
+class Diverged(ArithmeticError):
+    """A network's numbers are no longer finite. It is nobody's mistake, so the status is 1."""
+
+
 class Parser(argparse.ArgumentParser):
     """An argument parser whose complaints are one line, like every other mistake."""
+
+    def __init__(self, *args: Any, **kwargs: Any):
+        # An abbreviation would stop working as soon as a later version added a similar flag.
+        super().__init__(*args, **{"allow_abbrev": False} | kwargs)
 
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message}; see --help")
@@ -30,6 +38,10 @@ def as_command() -> Iterator[None]:
         yield
     except UserError as error:
         _exit(str(error))
+    except Diverged as error:
+        _exit(str(error), status=1)
+    except MemoryError:
+        _exit("out of memory; use smaller sizes or a smaller batch, or a machine with more", status=1)
     except BrokenPipeError:  # `command | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)
@@ -39,6 +51,6 @@ def as_command() -> Iterator[None]:
         sys.exit(130)
 
 
-def _exit(message: str) -> NoReturn:
+def _exit(message: str, status: int = 2) -> NoReturn:
     print("error:", " ".join(message.splitlines()), file=sys.stderr)
-    sys.exit(2)
+    sys.exit(status)

@@ -1,5 +1,6 @@
 """Writing files so that a crash or a full disk never leaves half of one."""
 
+import glob
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -42,9 +43,19 @@ def atomic(path: AnyPath) -> Iterator[Path]:
         partial.replace(target)
     except OSError as error:
         cause = error.strerror or error
-        raise UserError(f"cannot be written ({cause}); free some space or choose another path", path) from None
+        raise UserError(
+            f"cannot be written ({cause}); free some space or choose another path", path
+        ) from None
     finally:
         partial.unlink(missing_ok=True)
+
+
+def remove_leftovers(path: AnyPath) -> None:
+    """Delete the partial files of killed processes. The caller holds a lock on `path`."""
+    target = Path(path).resolve()
+    for partial in target.parent.glob(f".{glob.escape(target.name)}.*.partial"):
+        if partial.name.removeprefix(f".{target.name}.").removesuffix(".partial").isdigit():
+            partial.unlink(missing_ok=True)
 
 
 def write_lines(path: AnyPath, lines: Iterable[str]) -> None:

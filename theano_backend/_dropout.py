@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from theano_backend import _kernels
+from theano_backend._recurrence import Tensor
+
 import lasagne
 import theano
 import theano.tensor as T
 from theano.gradient import DisconnectedType
-
-from theano_backend import _kernels
-from theano_backend._recurrence import Tensor
 
 
 class Dropout(theano.Op):

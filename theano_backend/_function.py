@@ -11,17 +11,17 @@ from typing import Any
 
 import numpy as np
 
+from theano_backend import _kernels
+from theano_backend._kernels import Array
+from theano_backend._library import library
+from theano_backend._recurrence import Tensor
+
 import theano
 import theano.tensor as T
 from theano import scalar
 from theano.compile import ops
 from theano.gof.vm import VM_Linker
 from theano.tensor import subtensor
-
-from theano_backend import _kernels
-from theano_backend._kernels import Array
-from theano_backend._library import library
-from theano_backend._recurrence import Tensor
 
 _KERNELS: dict[type, Callable[..., Array]] = {
     T.basic.Dot: _kernels.product,
@@ -34,8 +34,25 @@ _KERNELS: dict[type, Callable[..., Array]] = {
 
 # Ops whose Python form is one NumPy call.
 _NUMPY_OPS = (
-    *(T.DimShuffle, T.Reshape, T.Flatten, T.Rebroadcast, T.Join, T.Split, T.Alloc, T.Subtensor, T.IncSubtensor),
-    *(T.elemwise.CAReduce, T.MaxAndArgmax, T.ScalarFromTensor, T.TensorFromScalar, T.opt.MakeVector, T.opt.Assert),
+    *(
+        T.DimShuffle,
+        T.Reshape,
+        T.Flatten,
+        T.Rebroadcast,
+        T.Join,
+        T.Split,
+        T.Alloc,
+        T.Subtensor,
+        T.IncSubtensor,
+    ),
+    *(
+        T.elemwise.CAReduce,
+        T.MaxAndArgmax,
+        T.ScalarFromTensor,
+        T.TensorFromScalar,
+        T.opt.MakeVector,
+        T.opt.Assert,
+    ),
     *(ops.Shape, ops.Shape_i, ops.DeepCopyOp, ops.ViewOp, scalar.ScalarOp),
 )
 
@@ -44,7 +61,9 @@ _COMPILER = theano.config.cxx
 
 def function(inputs: list[Tensor], outputs: list[Tensor], updates: dict | None = None) -> Callable[..., Any]:
     """Like theano.function. Graphs with `scan`, GPUs and a user's own mode get Theano's usual treatment."""
-    build = partial(theano.function, inputs, outputs, updates=updates, accept_inplace=True, on_unused_input="ignore")
+    build = partial(
+        theano.function, inputs, outputs, updates=updates, accept_inplace=True, on_unused_input="ignore"
+    )
     graph = theano.gof.graph.ancestors([*outputs, *(updates or {}).values()])
     has_scan = any(v.owner and isinstance(v.owner.op, theano.scan_module.scan_op.Scan) for v in graph)
     if has_scan or theano.config.device != "cpu" or theano.config.mode not in ("Mode", "FAST_RUN"):
@@ -75,8 +94,10 @@ class _Linker(VM_Linker):
             elif isinstance(node.op, _NUMPY_OPS) or _has_ufunc(node):
                 continue
             else:
+                # By now Theano has moved some scalars in `storage_map` to cells that no thunk reads.
+                cells = zip(node.inputs + node.outputs, in_python.inputs + in_python.outputs, strict=True)
                 with theano.change_flags(cxx=_COMPILER):
-                    thunk = node.op.make_thunk(node, storage_map, compute_map, [])
+                    thunk = node.op.make_thunk(node, dict(cells), compute_map, [])
             vars(thunk).update(inputs=in_python.inputs, outputs=in_python.outputs, lazy=in_python.lazy)
             thunks[place] = thunk
         storage = input_storage, output_storage, storage_map
@@ -113,6 +134,7 @@ def _on_numpy(node: theano.Apply) -> Callable[..., Array] | None:
         scalar.Cast: np.copy,
         scalar.Inv: lambda x: 1 / x,
         scalar.Sqr: np.square,
+        scalar.Clip: np.clip,
     }
     if kind not in formulas or _has_ufunc(node):
         return None
@@ -120,4 +142,6 @@ def _on_numpy(node: theano.Apply) -> Callable[..., Array] | None:
 
 
 def _has_ufunc(node: theano.Apply) -> bool:
-    return isinstance(node.op, T.Elemwise) and bool(node.op.nfunc) and node.op.nfunc_spec[1] == len(node.inputs)
+    return (
+        isinstance(node.op, T.Elemwise) and bool(node.op.nfunc) and node.op.nfunc_spec[1] == len(node.inputs)
+    )

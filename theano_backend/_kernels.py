@@ -65,7 +65,18 @@ def batched_product(a: Array, b: Array) -> Array:
     if not a.size or not b.size:
         return np.zeros(shape, np.float32)
     result = empty(*shape)
-    call("product", count, rows, depth, columns, a, np.array(a.strides) // 4, b, np.array(b.strides) // 4, result)
+    call(
+        "product",
+        count,
+        rows,
+        depth,
+        columns,
+        a,
+        np.array(a.strides) // 4,
+        b,
+        np.array(b.strides) // 4,
+        result,
+    )
     return result
 
 
@@ -81,7 +92,13 @@ def softmax(scores: Array) -> Array:
 
 def softmax_gradient(d_result: Array, result: Array) -> Array:
     d_scores = empty(*result.shape)
-    call("softmax_gradient", *result.shape, dense(np.broadcast_to(d_result, result.shape)), dense(result), d_scores)
+    call(
+        "softmax_gradient",
+        *result.shape,
+        dense(np.broadcast_to(d_result, result.shape)),
+        dense(result),
+        d_scores,
+    )
     return d_scores
 
 

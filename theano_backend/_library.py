@@ -10,9 +10,9 @@ from pathlib import Path
 
 import scipy_openblas32
 
-import theano
-
 from theano_backend._compile_lock import lock_ctx
+
+import theano
 
 SOURCES = Path(__file__).with_name("kernels")
 FLAGS = ["-std=c++17", "-O3", "-ffp-contract=fast", "-fno-math-errno", "-pthread", "-fPIC", "-Wno-psabi"]

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from theano_backend import _kernels
+from theano_backend._kernels import Array, call, dense, empty, expect_shape, fields, point
+
 import theano
 import theano.tensor as T
 from theano.gradient import DisconnectedType, grad_undefined
-
-from theano_backend import _kernels
-from theano_backend._kernels import Array, call, dense, empty, expect_shape, fields, point
 
 Tensor = T.TensorVariable
 
@@ -93,7 +93,10 @@ class Recurrence(_RecurrentOp):
     def L_op(self, inputs: list[Tensor], outputs: list[Tensor], gradients: list[Tensor]) -> list[Tensor]:
         assert isinstance(gradients[1].type, DisconnectedType)
         backward = RecurrenceGradient(self.cell, self.backwards, self.clip)
-        return [grad_undefined(self, 0, inputs[0]), *backward(*outputs, T.cast(gradients[0], "float32"), *inputs)]
+        return [
+            grad_undefined(self, 0, inputs[0]),
+            *backward(*outputs, T.cast(gradients[0], "float32"), *inputs),
+        ]
 
 
 class RecurrenceGradient(_RecurrentOp):
@@ -111,7 +114,9 @@ class RecurrenceGradient(_RecurrentOp):
         problem = self._describe(mask, in_fours(rest), out=out, d_out=d_out)
         results = [empty(*array.shape) if array.ndim == 3 else np.zeros_like(array) for array in rest]
         for d, (d_x, d_W_in, d_W_hid, d_bias) in enumerate(in_fours(results)):
-            point(problem.direction[d], saved=saved[d], d_x=d_x, d_W_in=d_W_in, d_W_hid=d_W_hid, d_bias=d_bias)
+            point(
+                problem.direction[d], saved=saved[d], d_x=d_x, d_W_in=d_W_in, d_W_hid=d_W_hid, d_bias=d_bias
+            )
         call("recurrence_backward", problem)
         for output, result in zip(outputs, results, strict=True):
             output[0] = result

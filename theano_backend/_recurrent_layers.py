@@ -5,11 +5,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from theano_backend._recurrence import Recurrence, Tensor
+
 import theano
 import theano.tensor as T
 from lasagne import layers
-
-from theano_backend._recurrence import Recurrence, Tensor
 
 GRU_GATES = ("resetgate", "updategate", "hidden_update")
 LSTM_GATES = ("ingate", "forgetgate", "cell", "outgate")
@@ -80,12 +80,15 @@ def recurrent_layer(rnn_layer: Any, fused: bool, weights: Any = None) -> Callabl
         return rnn_layer
     matrices = {} if weights is None else {"W_in": weights, "W_hid": weights}
     options = {
-        gate: layers.Gate(**matrices, nonlinearity=T.tanh if gate == tanh_gate else T.nnet.sigmoid) for gate in gates
+        gate: layers.Gate(**matrices, nonlinearity=T.tanh if gate == tanh_gate else T.nnet.sigmoid)
+        for gate in gates
     }
     return partial(layer, learn_init=False, **options)
 
 
-def _fused(layer: layers.Layer, cell: str, gates: tuple[str, ...], bias: Tensor, inputs: list[Tensor]) -> Tensor:
+def _fused(
+    layer: layers.Layer, cell: str, gates: tuple[str, ...], bias: Tensor, inputs: list[Tensor]
+) -> Tensor:
     x, mask = _sequences_and_mask(inputs)
     op = Recurrence(cell, (layer.backwards,), float(layer.grad_clipping or math.inf))
     W_in, W_hid = _joined(layer, "W_in_to", gates), _joined(layer, "W_hid_to", gates)

@@ -12,12 +12,12 @@ from itertools import islice
 
 import numpy as np
 
-import theano
-import theano.tensor as T
-
 from theano_backend import _kernels
 from theano_backend._kernels import Array, call, dense, expect_shape, fields, point
 from theano_backend._recurrence import Tensor
+
+import theano
+import theano.tensor as T
 
 # In the order of kernels/optimisers.h; a rule's place is also its number of running means.
 RULES = ("sgd", "rmsprop", "adam")
@@ -36,7 +36,9 @@ class Update(theano.Op):
 
     __props__ = ("rule", "rate", "max_norm", "l2", "sparse")
 
-    def __init__(self, rule: str, rate: float, max_norm: float, l2: tuple[float, ...], sparse: tuple[bool, ...]):
+    def __init__(
+        self, rule: str, rate: float, max_norm: float, l2: tuple[float, ...], sparse: tuple[bool, ...]
+    ):
         self.rule, self.rate, self.max_norm, self.l2, self.sparse = rule, rate, max_norm, l2, sparse
         self.changed = 1 + RULES.index(rule)  # arrays updated for each parameter
         places = self._by_parameter(range(1 + len(sparse) * (self.changed + 1) + sum(sparse)))
@@ -48,7 +50,9 @@ class Update(theano.Op):
         return [list(islice(rest, self.changed + 1 + sparse)) for sparse in self.sparse]
 
     def make_node(self, *inputs: Tensor) -> theano.Apply:
-        return theano.Apply(self, list(inputs), [inputs[place].type() for (place,) in self.destroy_map.values()])
+        return theano.Apply(
+            self, list(inputs), [inputs[place].type() for (place,) in self.destroy_map.values()]
+        )
 
     def perform(self, node: theano.Apply, inputs: list[Array], outputs: list[list]) -> None:
         parameters, results, alive = [], [], []

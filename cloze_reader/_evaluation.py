@@ -1,0 +1,73 @@
+"""From a network's output to ranked answers, and their accuracy."""
+
+import logging
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cloze_reader._batches import evaluation_batches
+from cloze_reader._corpus import Corpus
+from cloze_reader._encoding import NO_COLUMN, Encoder
+from cloze_reader._errors import Diverged, UserError
+from cloze_reader._predictions import Prediction, count_correct, describe_accuracy, rank
+from cloze_reader._settings import Settings
+from cloze_reader._vocabulary import Vocabulary, fold
+
+if TYPE_CHECKING:
+    from cloze_reader._network import Network
+
+log = logging.getLogger(__name__)
+
+Scores = list[np.ndarray]  # for each example, the probability of each of its choices
+
+
+def score(network: "Network", corpus: Corpus) -> Scores:
+    check_readable(corpus, network.vocabulary)
+    encoder = Encoder(corpus, network.vocabulary, network.settings)
+    scores = [np.zeros(0)] * len(corpus)
+    for examples in evaluation_batches(corpus, network.settings.batch_size):
+        batch = encoder.batch(examples)
+        for example, output, columns in zip(examples, network.predict(batch), batch.columns, strict=True):
+            scores[example] = choice_probabilities(output, columns, corpus, example)
+    return scores
+
+
+def check_readable(corpus: Corpus, vocabulary: Vocabulary) -> None:
+    if vocabulary.relabelled and not corpus.is_marker.any() and not corpus.lengths("candidates").any():
+        cause = "this Stanford model chooses among @entity markers or listed candidates, and the input has neither"
+        raise UserError(f"{cause}; list the candidates, or use a model of another reader")
+
+
+def choice_probabilities(output: np.ndarray, columns: np.ndarray, corpus: Corpus, example: int) -> np.ndarray:
+    probabilities = np.where(columns == NO_COLUMN, 0, output[columns])
+    if not np.isfinite(probabilities).all():
+        raise Diverged("the reader's probabilities are not finite")
+    if np.bincount(columns + 1, minlength=2)[1:].max() > 1:
+        # Lower-casing has pooled choices such as "Fox" and "fox". The document's commoner spelling stands for both.
+        document = corpus.part("document", example)
+        counts = np.array([np.count_nonzero(document == word) for word in corpus.choices(example)])
+        order = np.argsort(-counts, kind="stable")
+        _, first = np.unique(columns[order], return_index=True)
+        probabilities[np.delete(order, first)] = 0
+    return np.minimum(probabilities, 1)
+
+
+def to_predictions(corpus: Corpus, scores: Scores, nbest: int = 1) -> list[Prediction]:
+    predictions = []
+    for example, probabilities in enumerate(scores):
+        best = rank([corpus.words[word] for word in corpus.choices(example)], probabilities.tolist(), nbest)
+        predictions.append(Prediction(corpus.id(example), best[0].word, corpus.answer(example), best))
+    return predictions
+
+
+def log_accuracy(name: str, predictions: list[Prediction]) -> tuple[int, int]:
+    """Returns (right, asked)."""
+    right, asked = count_correct(predictions)
+    log.info(f"{name} accuracy: {describe_accuracy(right, asked)}")
+    return right, asked
+
+
+def log_unseen(name: str, predictions: list[Prediction], vocabulary: Vocabulary, settings: Settings) -> None:
+    seen = {*vocabulary.words, *vocabulary.left_out}
+    unseen = [p for p in predictions if p.answer is not None and fold(p.answer, settings) not in seen]
+    log.info(f"{name} answers unseen in training: {describe_accuracy(*count_correct(unseen))}")

@@ -1,0 +1,218 @@
+"""A training run: its place in the data, its best model, and when it saves and stops."""
+
+import json
+import logging
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from statistics import fmean
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cloze_reader._batches import training_batches
+from cloze_reader._corpus import Corpus
+from cloze_reader._encoding import Encoder
+from cloze_reader._errors import Diverged
+from cloze_reader._model_file import SavedModel
+from cloze_reader._output import write_lines
+from cloze_reader._progress import Progress
+from cloze_reader._run_files import RunFiles
+from cloze_reader._run_state import Evaluation, RunState, read_state
+from cloze_reader._signals import Stopped, Stops
+from cloze_reader._storage import Arrays
+
+if TYPE_CHECKING:
+    from cloze_reader._network import Network
+
+SECONDS_BETWEEN_SAVES = 300
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """What may change when a run is resumed."""
+
+    num_epoches: int
+    max_updates: int | None
+    eval_iter: int
+    patience: int
+
+
+class Run:
+    def __init__(
+        self,
+        network: "Network",
+        train: Corpus,
+        dev: Corpus,
+        schedule: Schedule,
+        files: RunFiles,
+        trained: bool,
+    ):
+        """`trained` says that the network starts from a model, which is then the first one to beat."""
+        self.network, self.train, self.schedule, self.files = network, train, schedule, files
+        self.first_evaluation = 0 if trained else 1
+        setup = asdict(network.settings) | {"train_file": train.identity, "dev_file": dev.identity}
+        del setup["rnn_backend"]
+        self.state = RunState(setup)
+        self._encoder = Encoder(train, network.vocabulary, network.settings)
+        self._batches = training_batches(train, network.settings, 0)
+        self._best_weights: Arrays = {}
+        self._in_model_file: Evaluation | None = None
+        self._owns_files = False
+        self._stops = Stops()
+        self._progress: Progress | None = None
+        self._saved_at = time.monotonic()
+
+    def resume(self) -> None:
+        if not self.files.state.exists():
+            log.info(f"There is no {self.files.state} to resume from, so this run starts afresh")
+            return
+        self.state, network_state, self._best_weights = read_state(self.files.state, self.state.setup)
+        self.network.set_state(network_state, self.files.state)
+        self._batches = training_batches(self.train, self.network.settings, self.state.epoch)
+        self._owns_files = True
+        log.info(f"Resumed after update {self.state.updates}")
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        """Save the state when a signal ends the run, and leave the best model in its file when it ends."""
+        with self._stops.caught():
+            try:
+                yield
+                with self._stops.held():
+                    self._write_model()
+            except Stopped:
+                if self.state.updates:
+                    self._save()
+                    log.info(f"Stopped after update {self.state.updates}; add --resume True to go on")
+                raise
+            except Diverged as error:
+                kept = f"{self.files.model} holds the last good model" if self.best else "no model was saved"
+                remedy = "start again with a lower --learning_rate or --grad_clipping"
+                raise Diverged(f"{error} at update {self.state.updates}; {kept}; {remedy}") from None
+            finally:
+                if self._progress:
+                    self._progress.close()
+
+    @property
+    def finished(self) -> bool:
+        return self._should_end and self._evaluated
+
+    @property
+    def evaluation_due(self) -> bool:
+        return not self._evaluated and (self._on_schedule or self._should_end)
+
+    @property
+    def best(self) -> Evaluation | None:
+        """The first of the evaluations with the highest accuracy."""
+        return max(self._evaluations, key=lambda evaluation: evaluation["dev_accuracy"], default=None)
+
+    @property
+    def out_of_patience(self) -> bool:
+        """Never in the first epoch, where the readers sit at the frequency baseline before they take off."""
+        scores = [evaluation["dev_accuracy"] for evaluation in self.state.history]
+        waited = len(scores) - 1 - scores.index(max(scores)) if scores else 0
+        return 0 < self.schedule.patience <= waited and self.state.epoch > 0
+
+    def update(self) -> None:
+        state = self.state
+        batch = self._encoder.training_batch(self._batches[state.place], state.updates)
+        self.network.prepare_training()
+        with self._stops.held():
+            loss = self.network.train(batch)
+            state.updates, state.place, state.closing = state.updates + 1, state.place + 1, None
+            if not math.isfinite(loss):
+                raise Diverged("the loss is not finite")
+            state.losses.append(loss)
+            if state.place == len(self._batches):
+                state.epoch, state.place = state.epoch + 1, 0
+                self._batches = training_batches(self.train, self.network.settings, state.epoch)
+            if time.monotonic() - self._saved_at >= SECONDS_BETWEEN_SAVES:
+                self._save()
+        self._progress = self._progress or Progress(state.updates, self._planned_updates)
+        self._progress.show(state.updates, self._epoch_number, loss)
+
+    def record(self, right: int, asked: int) -> None:
+        """Take an evaluation's result, keep the model if it is the best so far, and save the state."""
+        state = self.state
+        evaluation = {
+            "update": state.updates,
+            "epoch": self._epoch_number,
+            "seconds": round(state.seconds + time.monotonic() - self._saved_at, 1),
+            "train_loss": fmean(state.losses) if state.losses else None,
+            "dev_accuracy": 100 * right / asked,
+            "dev_examples": asked,
+        }
+        with self._stops.held():
+            self._check_finite()
+            if self._on_schedule:
+                state.history.append(evaluation)
+                state.losses = []
+                if self.best is evaluation:
+                    self._best_weights = {}  # free the old copy first
+                    self._best_weights = self.network.get_weights()
+            else:
+                state.closing = evaluation
+            self._write_model()
+            self._save()
+
+    @property
+    def _evaluations(self) -> list[Evaluation]:
+        return self.state.history + ([self.state.closing] if self.state.closing else [])
+
+    @property
+    def _evaluated(self) -> bool:
+        return any(evaluation["update"] == self.state.updates for evaluation in self._evaluations[-1:])
+
+    @property
+    def _on_schedule(self) -> bool:
+        return (
+            self.state.updates % self.schedule.eval_iter == 0 and self.state.updates >= self.first_evaluation
+        )
+
+    @property
+    def _should_end(self) -> bool:
+        enough_updates = self.state.updates >= (self.schedule.max_updates or math.inf)
+        return enough_updates or self.state.epoch >= self.schedule.num_epoches or self.out_of_patience
+
+    @property
+    def _epoch_number(self) -> int:
+        """From 1, of the last update."""
+        return self.state.epoch + (self.state.place > 0)
+
+    @property
+    def _planned_updates(self) -> int:
+        left = (self.schedule.num_epoches - self.state.epoch) * len(self._batches) - self.state.place
+        return min(self.state.updates + left, self.schedule.max_updates or self.state.updates + left)
+
+    def _check_finite(self) -> None:
+        if not all(np.isfinite(array).all() for array in self.network.get_state().values()):
+            raise Diverged("the weights are not finite")
+
+    def _take_files(self) -> None:
+        if not self._owns_files:
+            self.files.keep_previous()
+            self._owns_files = True
+
+    def _write_model(self) -> None:
+        best = self.best
+        if best is not None and best is not self._in_model_file:
+            self._take_files()
+            weights = self.network.get_weights() if best is self.state.closing else self._best_weights
+            SavedModel(self.files.model, self.network.settings, self.network.vocabulary, weights).write()
+            self._in_model_file = best
+            log.info(
+                f"Best so far: {best['dev_accuracy']:.2f} % after update {best['update']}, in {self.files.model}"
+            )
+
+    def _save(self) -> None:
+        self._check_finite()
+        self._take_files()
+        now = time.monotonic()
+        self.state.seconds, self._saved_at = self.state.seconds + now - self._saved_at, now
+        self.state.write(self.files.state, self.network.get_state(), self._best_weights)
+        write_lines(self.files.metrics, map(json.dumps, self._evaluations))

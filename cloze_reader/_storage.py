@@ -1,0 +1,67 @@
+"""Arrays and a JSON record in one safetensors file, with a kind, a format version and a checksum."""
+
+import json
+import os
+import zlib
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
+
+from cloze_reader._errors import UserError
+from cloze_reader._input import open_binary
+from cloze_reader._output import AnyPath, atomic
+
+Arrays = dict[str, np.ndarray]
+
+_KEY = "cloze_reader"
+_PICKLE_STARTS = (b"\x1f\x8b\x08", b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05", b"(dp")
+
+
+def store(path: AnyPath, kind: str, version: int, record: dict[str, Any], arrays: Arrays) -> None:
+    arrays = {name: np.require(array, requirements="C") for name, array in arrays.items()}
+    header = {"kind": kind, "version": version, "checksum": _checksum(record, arrays), "record": record}
+    with atomic(path) as partial:
+        partial.touch()
+        mode = partial.stat().st_mode
+        try:
+            save_file(arrays, partial, {_KEY: json.dumps(header)})
+        except SafetensorError as error:
+            raise OSError(str(error)) from None
+        partial.chmod(mode)  # safetensors writes for the owner alone, whatever the umask
+
+
+def fetch(path: AnyPath, kind: str, newest: int) -> tuple[dict[str, Any], Arrays]:
+    """The record and the arrays of a file of this kind, up to version `newest`."""
+    with open_binary(path) as file:
+        start = file.read(9)
+    if start.startswith(_PICKLE_STARTS) and not start.endswith(b"\0\0\0{"):
+        cause = "is compressed, or a pickle as the original code wrote, which holds no vocabulary"
+        raise UserError(f"{cause} and is never unpickled; unpack it, or train the model again", path)
+    try:
+        with safe_open(os.fspath(path), "numpy") as stored:
+            header = json.loads(stored.metadata()[_KEY])
+            _check_header(header, kind, newest, path)
+            arrays = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
+        if header["checksum"] == _checksum(header["record"], arrays):
+            return header["record"], arrays
+    except (SafetensorError, json.JSONDecodeError, KeyError, TypeError, AttributeError):
+        pass
+    raise UserError(f"is damaged, or is not a cloze-reader {kind}; copy it again, or check the path", path)
+
+
+def _check_header(header: dict[str, Any], kind: str, newest: int, path: AnyPath) -> None:
+    if header["kind"] != kind:
+        raise UserError(f"is a {header['kind']}, not a {kind}; check the path", path)
+    if header["version"] > newest:
+        cause = f"comes from a newer version (format {header['version']}; this one reads up to {newest})"
+        raise UserError(f"{cause}; upgrade cloze-reader", path)
+
+
+def _checksum(record: dict[str, Any], arrays: Arrays) -> int:
+    layout = {name: [array.dtype.name, array.shape] for name, array in arrays.items()}
+    checksum = zlib.crc32(json.dumps([record, layout], sort_keys=True).encode())
+    for name in sorted(arrays):
+        checksum = zlib.crc32(arrays[name].reshape(-1).view(np.uint8).data, checksum)
+    return checksum
