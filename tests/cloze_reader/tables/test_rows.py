@@ -1,0 +1,107 @@
+import re
+
+import pytest
+
+from cloze_reader._errors import UserError
+from cloze_reader.tables._flags import parse, slurm_parameters
+from cloze_reader.tables._papers import _FIGURES, paper_figure
+from cloze_reader.tables._rows import parse_flags, parse_rows
+from tests.support import ROOT
+
+ROWS = ["base | Base | cloze_reader.baselines --method frequency", "aoa | AoA | main.py --reader aoa"]
+
+
+def script_rows(name):
+    text = (ROOT / "scripts" / f"table_{name}.sh").read_text()
+    return parse_rows(text.split("<<'ROWS'\n")[1].removesuffix("ROWS\n").splitlines())
+
+
+def test_each_of_the_papers_figures_has_a_row():
+    assert script_rows("cnn") == script_rows("dailymail")
+    assert _FIGURES.keys() <= script_rows("cnn").keys()
+    on_cbt = {row for row in _FIGURES if paper_figure("NE", row)[0]}
+    assert on_cbt <= script_rows("cbt").keys()
+    assert "our adaptation" in script_rows("cbt")["stanford"].label
+
+
+def test_figures_belong_to_their_set():
+    assert paper_figure("CN", "aoa_ensemble_reranked")[:2] == ("77.0", "74.1")
+    assert paper_figure("dailymail", "stanford") == ("77.6", "76.6", "Chen 2016, v2: mean of 5 runs")
+    assert paper_figure("NE", "frequency") == ("29.9", "33.5", "Hill 2016")
+    assert paper_figure("dailymail", "aoa") == paper_figure("NE", "mine") == ("", "", "")
+
+
+def test_rows_link_to_rows_above():
+    lines = [
+        "all | | main.py --pre_trained @aoa\r",
+        "",
+        "# why",
+        "r|R|rerank train --predictions_file=@all --nbest 3",
+    ]
+    rows = parse_rows(ROWS + lines)
+    assert [row.kind for row in rows.values()] == ["baseline", "reader", "ensemble", "reranker"]
+    assert (rows["r"].base.label, rows["r"].origin.name, rows["r"].flags) == (
+        "all",
+        "aoa",
+        {"--nbest": ["3"]},
+    )
+
+
+@pytest.mark.parametrize(
+    "line, cause",
+    [
+        ("x | main.py", "a part is missing"),
+        ("aoa | Again | main.py", "taken or not allowed"),
+        ("../x | X | main.py", "taken or not allowed"),
+        ("x | X | other.py --reader as", "not one that a table runs"),
+        ("x | X | rerank train", "--predictions_file @ROW"),
+        ("x | X | main.py --pre_trained @x", "names no row above"),
+        ("x | X | main.py --pre_trained @base", "trains no models"),
+        ("x | X | main.py --pre_trained @aoa --select_file test.txt", "the table sets --select_file"),
+        ("x | X | main.py --reader 'as", "No closing quotation"),
+    ],
+)
+def test_a_bad_row_is_refused(line, cause):
+    with pytest.raises(UserError, match=re.escape(cause)):
+        parse_rows([*ROWS, line])
+
+
+def test_a_later_flag_wins_in_either_spelling():
+    assert parse_flags(["--a", "1", "--b", "-2", "3", "--a=x=y"]) == {"--a": ["x=y"], "--b": ["-2", "3"]}
+
+
+@pytest.mark.parametrize("gap", [[], ["--"]])
+def test_other_flags_are_for_the_readers(gap):
+    flags = parse("cbt", ROWS, ["--out_dir", "o", "--quick", "--seeds", "3", "1", "3", *gap, "--l2", "0"])
+    assert (flags.seeds, flags.sets, flags.extra) == ([1, 3], ["NE"], {"--l2": ["0"]})
+
+
+@pytest.mark.parametrize(
+    "words, cause",
+    [
+        ("", "give --data_dir"),
+        ("--quick --rows aao", "choose from base, aoa"),
+        ("--quick --jobs 0", "must be from 1"),
+        ("--quick --random_seed 3", "the table sets --random_seed"),
+        ("--quick --reader as", "--rows"),
+        ("--quick --gpus 1", "only with --slurm"),
+        ("--quick data", "expected a flag"),
+    ],
+)
+def test_bad_flags_are_refused(words, cause):
+    with pytest.raises(UserError, match=cause):
+        parse("cbt", ROWS, ["--out_dir", "o", *words.split()])
+
+
+def test_any_sbatch_option_can_be_given():
+    words = "--out_dir o --quick --dry_run --slurm gpu --gpus 1 --jobs 8 --sbatch mem-per-cpu=4G exclusive"
+    parameters = slurm_parameters(parse("cbt", ROWS, words.split()))
+    assert parameters == {
+        "partition": "gpu",
+        "time": 1440,
+        "mem": None,
+        "cpus_per_task": 2,
+        "gpus_per_node": 1,
+        "array_parallelism": 8,
+        "additional_parameters": {"requeue": True, "mem_per_cpu": "4G", "exclusive": True},
+    }

@@ -1,0 +1,183 @@
+"""Small tables, made by the real scripts and the real commands."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+
+from cloze_reader.formats import read_examples
+from cloze_reader.formats._cbt import to_text
+from tests.cloze_reader.tables.helpers import (
+    TINY,
+    csv_rows,
+    file_of,
+    json_lines,
+    planned,
+    result_of,
+    started,
+    stories,
+    table,
+)
+from tests.support import ROOT
+
+CHAIN = [
+    *("--add_row", "greedy | Greedy | main.py --pre_trained @aoa --ensemble greedy"),
+    *("--add_row", "final | Final | rerank train --predictions_file @greedy"),
+    *("--sets", "NE", "--seeds", "1", "2", *TINY),
+]
+RUNS = ["NE/frequency", "NE/aoa.1", "NE/aoa.2", "NE/greedy", "NE/final"]
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return stories(tmp_path_factory.mktemp("data with a space"))
+
+
+@pytest.fixture(scope="module")
+def made(data, tmp_path_factory):
+    out = tmp_path_factory.mktemp("out $HOME [1]")
+    result = table("--data_dir", data, "--out_dir", out, *CHAIN, "--rows", "frequency", "final", "--jobs", 2)
+    assert sorted(started(result)) == sorted(RUNS)
+    return out
+
+
+@pytest.fixture
+def tree(tmp_path):
+    """A copy of the source, to edit."""
+    root = tmp_path / "tree"
+    for name in "cloze_reader", "rerank", "theano_backend", "scripts":
+        shutil.copytree(ROOT / name, root / name)
+    for path in [*ROOT.glob("*.py"), ROOT / "requirements.txt"]:
+        shutil.copy(path, root)
+    return root
+
+
+def only_results(made, tmp_path):
+    shutil.copytree(made / "NE", tmp_path / "out" / "NE")
+    return tmp_path / "out"
+
+
+def test_each_result_describes_its_run(made, data):
+    for run in RUNS:
+        result, text = result_of(made, run), (made / f"{run}.json").read_text()
+        for split in "valid", "test":
+            lines = json_lines(file_of(made, run, f"{split}.jsonl"))
+            assert result["right"][split] == sum(line["prediction"] == line["answer"] for line in lines)
+        assert result["questions"] == {"train": 64, "valid": 40, "test": 50}
+        assert result["seconds"] > 0 and result["hardware"] and result["commit"]
+        assert not any(str(path) in text for path in (made.parent, data, ROOT))
+    (command,) = result_of(made, "NE/aoa.2")["commands"]
+    assert command.startswith("python main.py --preset cbt-ne") and "--random_seed 2" in command
+    assert "--select_file DATA/NE_valid.txt" in result_of(made, "NE/greedy")["commands"][0]
+    assert set() < result_of(made, "NE/greedy")["chosen"].keys() <= {"aoa.1", "aoa.2"}
+    assert list(result_of(made, "NE/final")["chosen"]) == ["reader", "global", "local", "class"]
+
+
+def test_the_test_answers_change_no_model_member_weight_or_prediction(made, data, tmp_path):
+    other, out = shutil.copytree(data, tmp_path / "data"), tmp_path / "out"
+    # Make the second seed look perfect, which would sway any choice that peeked.
+    guesses = [line["prediction"] for line in json_lines(file_of(made, "NE/aoa.2", "test.jsonl"))]
+    pairs = zip(read_examples(data / "NE_test.txt"), guesses, strict=True)
+    (other / "NE_test.txt").write_text("\n".join(to_text(replace(e, answer=guess)) for e, guess in pairs))
+    table("--data_dir", other, "--out_dir", out, *CHAIN, "--rows", "frequency", "final", "--jobs", 2)
+
+    assert result_of(made, "NE/aoa.2")["right"]["test"] < result_of(out, "NE/aoa.2")["right"]["test"] == 50
+    assert csv_rows(made)["aoa"]["best_seed"] == csv_rows(out)["aoa"]["best_seed"]
+    for run in RUNS:
+        assert result_of(made, run)["chosen"] == result_of(out, run)["chosen"]
+        for name in "valid.jsonl", "test.jsonl":
+            first, second = (json_lines(file_of(folder, run, name)) for folder in (made, out))
+            assert [line | {"answer": None} for line in first] == [line | {"answer": None} for line in second]
+    for run in "NE/aoa.1", "NE/aoa.2":
+        np.testing.assert_equal(
+            *(load_file(file_of(folder, run, "model.safetensors")) for folder in (made, out))
+        )
+    first, second = (file_of(folder, "NE/final", "reranker/reranker.json") for folder in (made, out))
+    assert json.loads(first.read_text()) == json.loads(second.read_text())
+
+
+def test_another_machine_runs_only_what_is_missing(made, data, tmp_path, tree):
+    out, moved = only_results(made, tmp_path), shutil.copytree(data, tmp_path / "moved")
+    flags = ["--data_dir", moved, "--out_dir", out, *CHAIN]
+    assert started(table(*flags, "--rows", "frequency", "final", "--threads", 1, root=tree)) == []
+    assert csv_rows(out) == csv_rows(made)
+
+    result = table(*flags[:4], "--sets", "NE", "--seeds", 1, *TINY, "--rows", "aoa_global", "aoa_reranked")
+    assert started(result) == ["NE/aoa.1", "NE/aoa_reranked.1", "NE/aoa_global.1"]
+    assert result_of(out, "NE/aoa.1") == result_of(made, "NE/aoa.1")
+    assert "Reusing" in file_of(out, "NE/aoa_global.1", "log.txt").read_text()
+    assert csv_rows(out)["final"]["status"] == csv_rows(out)["aoa_global"]["status"] == "done"
+
+
+def test_no_change_reuses_a_result_silently(made, data, tmp_path, tree):
+    out = only_results(made, tmp_path)
+
+    def plan(*more, data=data):
+        flags = ["--data_dir", data, "--out_dir", out, *CHAIN, "--rows", "frequency", "final", "--dry_run"]
+        return planned(table(*flags, *more, root=tree))
+
+    assert plan("--l2", "0.5") == dict.fromkeys(RUNS[1:], "the settings changed since its result was made")
+    other = shutil.copytree(data, tmp_path / "data")
+    (other / "NE_train.txt").write_text((data / "NE_train.txt").read_text().replace("Ada", "Ida"))
+    assert plan(data=other) == dict.fromkeys(RUNS, "the data changed since its result was made")
+
+    layers = tree / "aoa_layers.py"
+    layers.write_text(layers.read_text().replace('"""', '"""Reworded. ', 1) + "\n# A comment.\n")
+    for name in "cloze_reader/report", "cloze_reader/tables", "theano_backend/gpu":
+        (tree / name / "new.py").write_text("value = 1")
+    assert plan() == {}
+    layers.write_text(layers.read_text().replace("T.batched_dot(", "2 * T.batched_dot(", 1))
+    assert plan() == dict.fromkeys(RUNS[1:], "the source changed since its result was made")
+    assert plan("--keep_old_source") == {}
+    assert list(plan("--keep_old_source", "--l2", "0.5")) == RUNS[1:]
+
+
+def test_a_table_stops_at_a_failed_stage_and_continues_from_there(data, tmp_path):
+    flags = ["--data_dir", data, "--out_dir", tmp_path, "--sets", "NE", "--rows", "frequency", "mine", "last"]
+
+    def rows(method):
+        return [
+            *("--add_row", f"mine | Mine | cloze_reader.baselines --method {method}"),
+            *("--add_row", "last | Last | rerank baseline --order 2"),
+        ]
+
+    failed = table(*flags, *rows("telepathy"), status=1)
+    assert started(failed) == ["NE/frequency", "NE/mine"]
+    assert failed.stderr.splitlines()[-1].endswith(f"see {file_of(tmp_path, 'NE/mine', 'log.txt')}")
+    assert "telepathy" in failed.stderr and "Traceback" not in failed.stderr
+    assert [csv_rows(tmp_path)[row]["status"] for row in ("frequency", "mine")] == ["done", "not run"]
+
+    assert started(table(*flags, *rows("word_distance"))) == ["NE/mine", "NE/last"]
+    first = result_of(tmp_path, "NE/mine")
+    assert started(table(*flags, *rows("sliding_window"))) == ["NE/mine"]
+    # The replaced result was kept, and comes back with its settings.
+    assert started(table(*flags, *rows("word_distance"))) == []
+    assert result_of(tmp_path, "NE/mine") == first
+
+
+@pytest.mark.parametrize(
+    "flags, cause",
+    [
+        ("--sets NE CN", "has no cbtest_CN_train"),
+        ("--sets NE --num_epochz 2", "--num_epochz"),
+        ("--sets NE --preset desktop", "desktop"),
+        ("--sets NE --embedding_file nowhere.txt", "nowhere.txt: no such file"),
+        ("--sets NE --rows frequency as_top --seeds 1", "at least two --seeds"),
+        ("--sets NE --quick", "holds real results"),
+    ],
+)
+def test_inputs_are_checked_before_anything_runs(made, data, tmp_path, flags, cause):
+    result = table("--data_dir", data, "--out_dir", only_results(made, tmp_path), *flags.split(), status=2)
+    assert cause in result.stderr.splitlines()[-1] and "Traceback" not in result.stderr
+    assert started(result) == []
+
+
+def test_a_dry_run_lists_every_command_and_runs_none(tmp_path):
+    (vectors := tmp_path / "vectors.txt").write_text("the" + " 0.5" * 16)
+    result = table("--quick", "--dry_run", "--out_dir", tmp_path, "--embedding_file", vectors)
+    assert len(planned(result)) == 5 + 2 * (8 + 3) + 4
+    assert result.stdout.count(f"--embedding_file {vectors}") == 2 * 8
+    assert not (tmp_path / "NE").exists() and not (tmp_path / "work" / "NE").exists()

@@ -1,0 +1,152 @@
+"""From result files to the three tables."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from cloze_reader._errors import UserError
+from cloze_reader.tables import _plots
+from cloze_reader.tables._provenance import digest, source_hash
+from cloze_reader.tables._render import write_tables
+from cloze_reader.tables._results import Fingerprint, pack, read_result, read_results, write_result
+from cloze_reader.tables._rows import parse_rows
+from cloze_reader.tables._summary import summarise
+from tests.cloze_reader.tables.helpers import csv_rows, table
+from tests.support import ROOT
+
+STORED = ROOT / "tests" / "stored" / "table-v1"
+ROWS = list(parse_rows(f"{name} | {name.upper()} | main.py" for name in ["as", "cas_avg", "aoa"]).values())
+
+
+def result(row, seed, valid, right_on_test, **changes):
+    """Of 100 validation questions `valid` are right, and of 100 test questions those listed."""
+    made = replace(
+        read_result(STORED / "NE" / "aoa.1.json"),
+        row=row,
+        seed=seed,
+        questions={"train": 1000, "valid": 100, "test": 100},
+        right={"valid": valid, "test": len(right_on_test)},
+        marks=pack([index in right_on_test for index in range(100)]),
+        fingerprint=Fingerprint("settings", "data", source_hash("reader")),
+        finished="2020",
+        by_length={"0–99": [len(right_on_test), 100]},
+        by_rank={"1": [len(right_on_test), 100]},
+    )
+    return replace(made, **changes)
+
+
+def written(tmp_path, *results):
+    write_tables(tmp_path / "cbt", [summarise("NE", ROWS, results, other_rows=True)])
+    return csv_rows(tmp_path), (tmp_path / "cbt.md").read_text(), (tmp_path / "cbt.tex").read_text()
+
+
+def test_a_row_gives_the_best_on_validation_and_the_mean(tmp_path):
+    runs = result("aoa", 1, 60, range(80)), result("aoa", 2, 70, range(50)), result("aoa", 3, 50, range(65))
+    rows, markdown, latex = written(tmp_path, *runs)
+    figures = "best_seed valid test test_low test_high valid_mean valid_sd test_mean test_sd paper_test"
+    assert [rows["aoa"][name] for name in figures.split()] == (
+        ["2", "70.00", "50.00", "40.38", "59.62", "60.00", "10.00", "65.00", "15.00", "72.0"]
+    )
+    assert (
+        "| AOA | 3 | 70.0 / 50.0 | 40.4–59.6 | 60.0 ± 10.0 / 65.0 ± 15.0 | 77.8 / 72.0 | Cui 2017" in markdown
+    )
+    assert r"AOA & 3 & 70.0 / 50.0 & 40.4--59.6 & 60.0 $\pm$ 10.0 / 65.0 $\pm$ 15.0 & 77.8 / 72.0" in latex
+    assert (rows["as"]["status"], rows["as"]["test"], rows["as"]["paper_test"]) == ("not run", "", "68.6")
+    for text in markdown, latex, (tmp_path / "cbt.csv").read_text():
+        assert "CBT (rebuilt)" in text and "not the papers' questions" in text and "not run" in text
+
+
+def test_a_tie_on_validation_is_not_broken_by_the_test_set():
+    summary = summarise("NE", ROWS, [result("aoa", 2, 60, range(90)), result("aoa", 1, 60, range(10))], False)
+    assert summary.lines[-1].best.seed == 1
+
+
+def test_differences_are_tested_from_the_marks_alone(tmp_path):
+    aoa = result("aoa", 1, 60, range(1, 59))
+    before = {"kind": "reranker", "inputs": {"aoa.1": digest(aoa.marks)}, "marks_before": aoa.marks}
+    reranked = result("aoa_reranked", 1, 60, range(1, 62), **before)
+    _, markdown, _ = written(tmp_path, result("as", 1, 50, range(50)), aoa, reranked)
+    assert "| aoa.1 | as.1 | +8.0 | 9 | 1 | 0.021 | yes |" in markdown  # 2 * 11 / 1024
+    assert "| aoa_reranked.1 | aoa.1 | +3.0 | 3 | 0 | 0.25 | no |" in markdown
+    assert "another training" not in markdown
+    _, markdown, _ = written(tmp_path, result("aoa", 1, 60, range(58)), reranked)
+    assert "another training of their readers than the one shown: aoa_reranked.1." in markdown
+
+
+def test_unlike_runs_are_never_mixed_silently(tmp_path):
+    now = source_hash("reader")
+    rows, markdown, _ = written(
+        tmp_path,
+        result("as", 1, 50, range(50), fingerprint=Fingerprint("settings", "other data", now)),
+        result(
+            "cas_avg", 1, 50, range(50), fingerprint=Fingerprint("settings", "data", "old"), flags="--l2 0"
+        ),
+        result("aoa", 1, 90, range(50), fingerprint=Fingerprint("other settings", "data", now)),
+        result("aoa", 2, 50, range(50), finished="2021"),
+    )
+    assert (rows["as"]["status"], rows["aoa"]["seeds"]) == ("not run", "2")
+    assert "newer runs have other data or settings: as.1, aoa.1." in markdown
+    assert "than this checkout's: cas_avg.1." in markdown
+    assert "Flags of cas_avg.1: --l2 0" in markdown
+
+
+def test_a_label_stays_text(tmp_path):
+    rows, markdown, latex = written(tmp_path, result("mine", 1, 50, range(50), label=r"=1|<b>*a_b* & 5% \x"))
+    assert rows["mine"]["label"] == r"'=1|<b>*a_b* & 5% \x"
+    assert r"| =1\|\<b\>\*a_b\* \& 5% \\x |" in markdown
+    assert r"=1\textbar{}\textless{}b\textgreater{}{*}a\_b{*} \& 5\% \textbackslash{}x &" in latex
+
+
+def test_stored_results_make_a_table_with_no_data_or_models(tmp_path):
+    out = shutil.copytree(STORED, tmp_path / "out")
+    assert "Incomplete: no row of this set" in table("--table_only", "--out_dir", out).stdout
+    table("--table_only", "--out_dir", out, "--sets", "NE")
+    assert "Incomplete: 18 of the 20 rows" in (out / "cbt.md").read_text()
+    assert sorted(path.name for path in out.glob("*.png")) == ["NE_by_length.png", "NE_by_rank.png"]
+    rows = csv_rows(out)
+    assert [row for row in rows if rows[row]["status"] == "done"] == ["aoa", "aoa_reranked"]
+    assert (rows["aoa"]["valid"], rows["aoa"]["test"], len(rows)) == ("7.50", "10.00", 20)
+    table("--table_only", "--out_dir", out, "--sets", "NE", "--rows", "as", "frequency")
+    assert list(csv_rows(out)) == ["frequency", "as"]
+
+
+def test_the_plots_show_the_stored_counts_of_the_best_run(tmp_path, monkeypatch):
+    drawn = {}
+
+    def record(buckets, systems, axis):
+        drawn[axis.split(";")[0]] = {
+            system.name: {bucket.label: [bucket.right(system), len(bucket.members)] for bucket in buckets}
+            for system in systems
+        }
+        return b""
+
+    monkeypatch.setattr(_plots, "accuracy_plot", record)
+    best, other = {"1": [40, 70], "2": [10, 30]}, {"1": [20, 70], "2": [30, 30]}
+    runs = [result("aoa", 1, 50, range(50), by_rank=other), result("aoa", 2, 60, range(50), by_rank=best)]
+    runs.append(result("as", 1, 50, range(50), by_rank=other))
+    list(_plots.write_plots(tmp_path, [summarise("NE", ROWS, runs, False)]))
+    assert drawn["Frequency rank of the answer"] == {"AS": other, "AOA": best}
+    assert drawn["Document length (tokens)"]["AOA"] == {"0–99": [50, 100]}
+
+
+@pytest.mark.parametrize(
+    "change, cause",
+    [
+        ({"format_version": 2}, "update cloze-reader"),
+        ({"right": {"valid": 1, "test": 49}}, "not a whole result"),
+        ({"marks": ""}, "not a whole result"),
+        ({"by_rank": {"1": [50, 99]}}, "not a whole result"),
+        ({"by_length": {}}, "not a whole result"),
+        ({"chosen": []}, "not a whole result"),
+        ({"label": None}, "not a whole result"),
+        ({"fingerprint": []}, "not a whole result"),
+        ({"seed": 7}, "holds the result NE/aoa.7.json"),
+    ],
+)
+def test_a_damaged_result_is_refused(tmp_path, change, cause):
+    write_result(path := tmp_path / "NE" / "aoa.1.json", result("aoa", 1, 50, range(50)))
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(UserError, match=cause):
+        read_results(tmp_path, "NE")
