@@ -55,6 +55,9 @@ def copy_arpa(source: AnyPath, target: Path) -> None:
         else:
             raise UserError("is cut short, as it has no \\end\\ line; copy it again", source)
         file.write(b"\n\\end\\\n")
+    for number, line in lines:
+        if line.strip():
+            raise UserError("goes on after its \\end\\ line; give one model", source, number)
     if found != promised:
         cause = f"its header announces {promised} n-grams of each order, but it holds {found}"
         raise UserError(f"{cause}; mend the header, or make the model again", source)

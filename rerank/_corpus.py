@@ -1,6 +1,6 @@
 """The training documents as one text: each sentence once, and no more of them than memory allows."""
 
-import zlib
+import hashlib
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -73,7 +73,7 @@ def distinct_sentences(examples: Iterable[Example], limit: int, seed: int) -> tu
     lots: dict[str, float] = {}
     bar, tokens = 1.0, 0
     for example in examples:
-        lot = zlib.crc32(" ".join(map(" ".join, example.document)).encode(), seed) / 2**32
+        lot = _draw_lot(example, seed)
         if lot >= bar:
             continue
         for words in filter(None, sentences_of(example)):
@@ -90,6 +90,11 @@ def distinct_sentences(examples: Iterable[Example], limit: int, seed: int) -> tu
     if tokens > limit:
         lots, bar, tokens = _lower_bar(lots, limit)
     return list(lots), bar
+
+
+def _draw_lot(example: Example, seed: int) -> float:
+    text = " ".join([str(seed), *map(" ".join, example.document)])
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:6]) / 2**48
 
 
 def _lower_bar(lots: dict[str, float], limit: int) -> tuple[dict[str, float], float, int]:

@@ -39,7 +39,9 @@ def tune(
         return right[np.arange(len(right)), weigh(padded, weights).argmax(axis=1)].sum()
 
     best, most = start, count_right(start)
-    weights, total = start * varies, np.zeros(len(start))
+    # Start small: where a wrong answer leads by more than the gain, it is both hope and fear, and the
+    # list teaches nothing.
+    weights, total = STEP_LIMIT * start * varies, np.zeros(len(start))
     random = np.random.default_rng(seed)
     for _ in range(EPOCHS):
         for index in random.permutation(len(lists)).tolist():

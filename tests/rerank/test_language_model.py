@@ -1,0 +1,52 @@
+import math
+import shlex
+import sys
+
+import pytest
+
+from cloze_reader._errors import UserError
+from rerank._language_model import LanguageModel, check_order
+from rerank._text import Text
+
+
+def test_scores_are_natural_logarithms_of_the_whole_sentence():
+    model = LanguageModel.of(Text.of([["a", "b"], ["a"]]), 2)  # worked by hand in test_kneser_ney.py
+    assert model.score(["a", "b"]) == pytest.approx(math.log(5 / 8 * 3 / 8 * 11 / 16))
+
+
+def test_an_unseen_word_gets_a_small_finite_probability():
+    model = LanguageModel.of(Text.of([["a", "b"], ["a"]]), 2)
+    assert model.score(["a", "zebra"]) == pytest.approx(math.log(5 / 8 * (1 / 2 * 1 / 8) * 3 / 8))
+
+
+@pytest.mark.parametrize(
+    "word", ["<s>", "</s>", "<unk>", "<UNK>", "\\<s>", "two words", "tab\tbed", "", "狗"]
+)
+def test_any_word_is_an_ordinary_word(word):
+    def scores(word):
+        model = LanguageModel.of(Text.of([["a", word, "b"], [word, word], ["b", "a"]]), 3)
+        return model.scores([["a", word, "b"], ["a", "unseen", "b"], ["b", word], [word]])
+
+    assert scores(word) == pytest.approx(scores("plain"))
+
+
+def test_a_model_without_unk_does_not_drown_the_other_features(tmp_path):
+    path = tmp_path / "closed.arpa"
+    unigrams = "-99\t<s>\t0\n-0.5\t</s>\n-0.5\ta\t0\n"
+    path.write_text(
+        f"\\data\\\nngram 1=3\nngram 2=1\n\n\\1-grams:\n{unigrams}\n\\2-grams:\n-0.1\t<s> a\n\n\\end\\\n"
+    )
+    assert LanguageModel(path).score(["zebra"]) == pytest.approx(math.log(1e-10 * 10**-0.5))
+
+
+def test_the_installed_kenlm_reads_order_eight():
+    words = list("abcdefgh")
+    model = LanguageModel.of(Text.of([words]), 8)._model
+    assert max(length for _, length, _ in model.full_scores(" ".join(words))) == 8
+
+
+def test_an_order_beyond_the_build_gets_the_command_that_fixes_it():
+    with pytest.raises(UserError, match=r"has order 99, but KenLM was built for order \d+ at most") as error:
+        check_order(99)
+    assert f"{shlex.quote(sys.executable)} -m pip install" in str(error.value)
+    assert "--no-cache-dir --config-settings=--build-option=--max_order=99 kenlm" in str(error.value)
