@@ -67,9 +67,7 @@ def decode_lines(file: IO[bytes], path: AnyPath) -> Iterator[tuple[int, str]]:
                 yield number, line
     except UserError:
         raise
-    except (
-        Exception
-    ) as error:  # each decompressor has its own errors, and the platform picks the decompressor
+    except Exception as error:  # the platform picks the decompressor, and each has its own errors
         cause = f"is cut short or damaged ({error}); download or copy it again"
         raise UserError(cause, path, number + 1) from None
     if empty:

@@ -20,7 +20,7 @@ _NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|nan|inf)", re.IGNOR
 
 
 def vector_size(path: AnyPath, wanted: int | None = None) -> int:
-    """The size of a file's vectors, from its first lines. It must be `wanted`, which also picks a zip's member."""
+    """The size of a file's vectors, from its first lines. It must be `wanted`, which picks in a zip."""
     path = _choose_member(path, wanted)
     size = _size(path)
     if wanted not in (None, size):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from cloze_reader._example import Example
+from cloze_reader._example import GAP, Example
 from cloze_reader._input import decode_lines, open_binary
 from cloze_reader._output import AnyPath
 from cloze_reader.formats._common import checked_example, cut_short, split_query, unexpected
@@ -56,14 +56,17 @@ def _example(sentences: list[str], line: str, path: AnyPath, number: int) -> Exa
 
 def _fields(line: str, path: AnyPath, number: int) -> list[str]:
     """The numbered query, the answer and the list of candidates."""
-    fields = list(filter(None, map(str.strip, line.split("\t"))))
-    if len(fields) == 3 and "|" in fields[2] and len(fields[1].split()) == 1 and "|" not in fields[1]:
-        return fields
-    # Tabs and spaces were swapped. The answer is then the word before the list, and is in it.
+    tabbed = list(filter(None, map(str.strip, line.split("\t"))))
+    fits = len(tabbed) == 3 and "|" in tabbed[2] and len(tabbed[1].split()) == 1 and "|" not in tabbed[1]
+    if fits and GAP in tabbed[0] and tabbed[1] in tabbed[2].split("|"):
+        return tabbed
+    # Tabs and spaces may have been swapped. The answer is then the word before the list, and is in it.
     for text in line, re.sub(r" ?\| ?", "|", " ".join(line.split())):
         fields = text.rsplit(None, 2)
         if len(fields) == 3 and "|" in fields[2] and fields[1] in fields[2].split("|"):
             return fields
+    if fits:
+        return tabbed
     raise cut_short("a last line of query<TAB>one-word answer<TAB><TAB>candidates|with|bars", path, number)
 
 

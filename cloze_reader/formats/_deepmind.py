@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from cloze_reader._example import NEWS_GAP, Example, is_entity
+from cloze_reader._example import NEWS_GAP, Example
 from cloze_reader._input import question_files
 from cloze_reader._output import AnyPath
 from cloze_reader.formats._common import checked_example, cut_short, filled_lines, split_query, unexpected
@@ -29,7 +29,7 @@ def _read_file(path: AnyPath) -> Example:
     if not is_answer(answer):
         raise unexpected("the answer, as @entityN", answer, path, number)
     for number, name in names:
-        if not is_entity(name):
+        if not is_answer(name.partition(":")[0].strip()):
             raise unexpected("@entityN:Name (a file holds one question)", name, path, number)
     return checked_example(
         [document.split()], split_query(query, NEWS_GAP), answer, path, start, marker=NEWS_GAP

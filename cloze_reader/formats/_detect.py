@@ -31,7 +31,7 @@ def detect_format(path: AnyPath) -> str:
         return "chinese"
     if is_answer(first) or is_answer(second):
         return "stanford"
-    if re.fullmatch(r"https?://\S+", first) or is_answer(fourth) and NEWS_GAP_PATTERN.search(third):
+    if re.fullmatch(r"https?://\S+", first):
         return "deepmind"
     if re.match(r"""[\[{]\s*(["'{}]|$)""", first):
         return "jsonl"
@@ -39,5 +39,7 @@ def detect_format(path: AnyPath) -> str:
         return "cbt"
     if NEWS_GAP_PATTERN.search(first):
         return "stanford"
+    if is_answer(fourth) and NEWS_GAP_PATTERN.search(third):  # any title may stand for the address
+        return "deepmind"
     remedy = "see docs/data.md, or name it with --format (LAMBADA always needs --format lambada)"
     raise UserError(f"no known question format starts with {excerpt(first)}; {remedy}", path, number)

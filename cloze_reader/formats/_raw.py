@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from itertools import chain
 
 from cloze_reader._errors import UserError
@@ -32,12 +33,12 @@ def make_example(
         raise UserError('the candidates are not a list; write them as ["cat", "dog"]')
     _check_characters(str(id), "id")
     sentences, query = _document(document), _query(question)
-    known = set(chain.from_iterable(sentences))
-    phrases = list(filter(None, (_phrase(candidate, "candidate", known) for candidate in candidates or ())))
+    to_phrase = partial(_phrase, known=set(chain.from_iterable(sentences)), raw=isinstance(document, str))
+    phrases = list(filter(None, (to_phrase(candidate, "candidate") for candidate in candidates or ())))
     if long_phrases := {phrase for phrase in phrases if len(phrase) > 1}:
         sentences = [_merge(sentence, long_phrases) for sentence in sentences]
         query = _merge(query, long_phrases)
-    words = () if answer is None else _phrase(answer, "answer", known)
+    words = () if answer is None else to_phrase(answer, "answer")
     if len(words) > 1 and words not in long_phrases:
         cause = f"the answer {excerpt(' '.join(words))} has several words"
         raise UserError(
@@ -81,8 +82,8 @@ def _query(question: object) -> list[str]:
     return list(chain.from_iterable(tokenise(text)))
 
 
-def _phrase(value: object, name: str, known: set[str]) -> tuple[str, ...]:
-    """The tokens of an answer or a candidate. One that the document has as a token is left whole."""
+def _phrase(value: object, name: str, known: set[str], raw: bool) -> tuple[str, ...]:
+    """The tokens of an answer or a candidate, split as the document was. A `known` token is left whole."""
     if isinstance(value, int | float) and not isinstance(value, bool):
         value = str(value)
     if not isinstance(value, str):
@@ -91,7 +92,7 @@ def _phrase(value: object, name: str, known: set[str]) -> tuple[str, ...]:
     whole = "_".join(value.split())
     if whole in known:
         return (whole,)
-    return tuple(chain.from_iterable(tokenise(value)))
+    return tuple(chain.from_iterable(tokenise(value)) if raw else value.split())
 
 
 def _tokens(tokens: object, name: str) -> list[str]:

@@ -1,0 +1,42 @@
+"""Turn a folder of plain-text English books into cloze questions, by the Children's Book Test's recipe."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+from cloze_reader._books.build import make_cloze
+from cloze_reader._errors import Parser, as_command
+
+
+@as_command()
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = Parser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    files = parser.add_argument_group("files")
+    needed: dict = {"type": Path, "required": True, "default": argparse.SUPPRESS, "metavar": "DIR"}
+    files.add_argument("--books_dir", **needed, help="the books, as .txt files, in it or below it")
+    files.add_argument("--out_dir", **needed, help="gets {NE,CN}_{train,valid,test}.txt and books.tsv")
+    files.add_argument(
+        "--anonymise", action="store_true", help="also write *.entities.txt, with @entity markers"
+    )
+    sizes = parser.add_argument_group("questions")
+    for split, limit in ("train", 120_000), ("valid", 2_000), ("test", 2_500):
+        sizes.add_argument(f"--{split}", type=int, default=limit, metavar="N", help="at most N of each type")
+    sizes.add_argument(
+        "--held_out", type=float, default=0.04, help="the books' share for validation, and for test"
+    )
+    sizes.add_argument("--seed", type=int, default=1013, help="fixes the split, the gaps and the candidates")
+    args = parser.parse_args(argv)
+
+    limits = {"train": args.train, "valid": args.valid, "test": args.test}
+    if min(limits.values()) < 1:
+        parser.error("--train, --valid and --test must be at least 1")
+    if not 0 < args.held_out < 0.5:
+        parser.error("--held_out must be above 0 and below 0.5")
+    make_cloze(args.books_dir, args.out_dir, limits, args.held_out, args.anonymise, args.seed)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,61 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cloze_reader._books.text import read_prose
+from cloze_reader._tokeniser import split_sentences, tokenise
+from tests.support import shared
+
+
+@pytest.mark.parametrize(
+    ("text", "sentences"),
+    [
+        ("I can't; she's Tom's. We cannot.", "I ca n't ; she 's Tom 's . / We can not ."),
+        ('"Stop!" said he. "Why?"', "`` Stop ! '' / said he . / `` Why ? ''"),
+        ("“It’s ‘odd’—isn’t it…”", "`` It 's ` odd ' -- is n't it ... ''"),
+        ("'The boys' hats,' he said.", "` The boys ' hats , ' he said ."),
+        ("Mr. Toad met J. Smith at 10:30 a.m. today.", "Mr. Toad met J. Smith at 10:30 a.m. today ."),
+        ("So did I. It cost $1,000.50 (or 5%).", "So did I . / It cost $ 1,000.50 -LRB- or 5 % -RRB- ."),
+        ("A plum-cake--at six o'clock", "A plum-cake -- at six o'clock"),
+        ("A Title\r\n\r\nHard-\twrapped\r\ntext.", "A Title / Hard - wrapped text ."),
+        ("Zoe\u0308 for\u00adgot हिन्दी.", "Zoë forgot हिन्दी ."),
+        ("@entity12 saw @placeholder, New_York", "@entity12 saw @placeholder , New_York"),
+        ("狐狸 说：“让开！”老虎 跑 了。", "狐狸 说 ： “ 让开 ！ ” / 老虎 跑 了 。"),
+    ],
+)
+def test_cbts_conventions(text, sentences):
+    assert " / ".join(map(" ".join, tokenise(text))) == sentences
+
+
+def test_tokenised_text_is_left_as_it_is():
+    text = "`` I ca n't , '' said Mr. Toad -LRB- Tom 's friend -RRB- -- twice ."
+    assert tokenise(text) == [text.split()]
+
+
+def test_blank_text_has_no_sentences():
+    assert tokenise(" \n\n\ufeff") == split_sentences([]) == []
+
+
+@given(st.text() | st.text("an't XI.,\"-\n“’（狐3"))
+def test_any_text_gives_whole_tokens(text):
+    sentences = tokenise(text)
+    assert all(sentences) and all(token.split() == [token] for words in sentences for token in words)
+
+
+@given(st.text("cantTMrs'3.,\"-_@ \n"))
+def test_no_letter_or_digit_is_lost(text):
+    tokens = sum(tokenise(text), [])
+    assert list(filter(str.isalnum, "".join(tokens))) == list(filter(str.isalnum, text))
+
+
+@given(st.lists(st.sampled_from(["a", ".", "!", "''", '"', "-RRB-", "。"])))
+def test_splitting_sentences_keeps_every_token(tokens):
+    assert sum(split_sentences(tokens), []) == tokens
+
+
+@pytest.mark.slow
+def test_it_reproduces_most_of_cbts_own_sentences_from_the_raw_books():
+    books = shared("data/cbt/gutenberg_books/test").iterdir()
+    ours = {" ".join(words) for book in books for words in tokenise(read_prose(book))}
+    theirs = shared("data/cbt/official/cbt_test.txt").read_text().splitlines()
+    assert sum(line in ours for line in theirs) / len(theirs) > 0.94
