@@ -60,13 +60,13 @@ _COMPILER = theano.config.cxx
 
 
 def function(inputs: list[Tensor], outputs: list[Tensor], updates: dict | None = None) -> Callable[..., Any]:
-    """Like theano.function. Graphs with `scan`, GPUs and a user's own mode get Theano's usual treatment."""
+    """Like theano.function. Graphs with `scan` and a user's own mode get Theano's usual treatment."""
     build = partial(
         theano.function, inputs, outputs, updates=updates, accept_inplace=True, on_unused_input="ignore"
     )
     graph = theano.gof.graph.ancestors([*outputs, *(updates or {}).values()])
     has_scan = any(v.owner and isinstance(v.owner.op, theano.scan_module.scan_op.Scan) for v in graph)
-    if has_scan or theano.config.device != "cpu" or theano.config.mode not in ("Mode", "FAST_RUN"):
+    if has_scan or theano.config.mode not in ("Mode", "FAST_RUN"):
         return build()
     library()
     # These rewrites only prepare ops for the C++ compiler.

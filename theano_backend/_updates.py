@@ -82,7 +82,7 @@ class Update(theano.Op):
 
 
 def can_fuse_updates(rule: str) -> bool:
-    return rule in RULES and theano.config.floatX == "float32" and theano.config.device == "cpu"
+    return rule in RULES and theano.config.floatX == "float32"
 
 
 def fused_updates(
