@@ -17,7 +17,7 @@ class Answer:
 
     example: Example
     nbest: list[Choice]
-    attention: np.ndarray  # (|D|,), over example.tokens
+    attention: np.ndarray  # (|D|,), over example.tokens; all zero for a reader without attention
     matrix: np.ndarray | None = None  # (|D|, |Q|); column t is α(t), query word t's attention. AoA and CAS
     beta: np.ndarray | None = None  # (|Q|,), the weight of each column
 
@@ -31,14 +31,14 @@ class Answer:
 
     @property
     def sentence(self) -> list[str]:
-        """The sentence in which the best word gets most attention; empty if the document lacks the word."""
+        """The sentence in which the best word gets most attention; empty if it gets none anywhere."""
         tokens = self.example.tokens
         weights = {
             span: sum(float(self.attention[i]) for i in span if tokens[i] == self.word)
             for span in sentence_spans(self.example)
-            if self.word in tokens[span.start : span.stop]
         }
-        return [tokens[i] for i in max(weights, key=weights.__getitem__, default=range(0))]
+        best = max(weights, key=weights.__getitem__)
+        return tokens[best.start : best.stop] if weights[best] > 0 else []
 
     def save_html(self, path: AnyPath) -> None:
         """Write one self-contained page: the answers, the shaded document and the matrix."""

@@ -120,7 +120,8 @@ def _draw_final(axes: Axes, answer: Answer, rows: list[int]) -> None:
     tokens = answer.example.tokens
     colours = [ORANGE if tokens[row] == answer.word else "#98a2b3" for row in rows]
     bars = axes.barh(np.arange(len(rows)) + 0.5, answer.attention[rows], height=0.7, color=colours)
-    axes.bar_label(bars, fmt="{:.3f}", padding=3, size=7, color=MUTED)
+    decimals = 3 if answer.attention.max() >= 0.01 else 5  # CAS's second softmax leaves all near 1 / |D|
+    axes.bar_label(bars, fmt=f"%.{decimals}f", padding=3, size=7, color=MUTED)
     axes.set(ylim=(len(rows), 0), xticks=[], yticks=[], frame_on=False)
     axes.set_title("Final\nattention s", loc="left", size=8)
 

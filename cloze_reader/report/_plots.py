@@ -1,4 +1,4 @@
-"""The report's plots, as PNG bytes. A model keeps its colour and marker in all of them."""
+"""The report's plots, as PNG bytes. Colours and markers follow the order of the files."""
 
 from collections.abc import Sequence
 

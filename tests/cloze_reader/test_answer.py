@@ -25,3 +25,7 @@ def test_unbroken_news_is_split_into_sentences():
 
 def test_a_candidate_that_the_document_lacks_has_no_sentence():
     assert answer(["Ann ran ."], [1, 0, 0]).sentence == []
+
+
+def test_a_reader_without_attention_has_no_sentence():
+    assert answer(["Bob ran ."], [0, 0, 0]).sentence == []

@@ -8,7 +8,8 @@ const PEAKS = 4;
 let shown; // the query word whose column shades the text, or null for the final attention
 let kept = null; // what to go back to when the pointer leaves
 
-const percent = (weight) => `${(100 * weight).toFixed(weight < 0.01 ? 2 : 1)} %`;
+// Three digits, since CAS's second softmax leaves every weight close to 1 / |D|.
+const percent = (weight) => `${weight < 1e-5 ? 0 : (100 * weight).toPrecision(3)} %`;
 const largest = (values) => values.reduce((a, b) => Math.max(a, b));
 const ranked = (weights) => [...weights.keys()].sort((a, b) => weights[b] - weights[a]);
 
@@ -42,7 +43,7 @@ function show(column) {
   byId("least").textContent = percent(least);
   byId("most").textContent = `to ${percent(most)}`;
   byId("peaks").replaceChildren(
-    ...order.slice(0, PEAKS).map((i) => {
+    ...order.slice(0, PEAKS).filter((i) => weights[i] > least).map((i) => {
       const button = element("button", `${words[i].textContent} ${percent(weights[i])}`);
       return Object.assign(button, { title: "Go to this word", onclick: () => goTo(i) });
     }),

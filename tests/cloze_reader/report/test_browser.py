@@ -110,7 +110,7 @@ def test_a_long_document_can_be_searched_by_its_peaks_and_shown_whole(page, show
     assert rows.count() == 2000
 
 
-def test_cas_has_no_beta_and_the_other_readers_no_matrix(page, show):
+def test_beta_and_the_matrix_may_be_missing(page, show):
     answer = show(make_answer())
     assert page.locator("#beta td").count() == 4
     show(replace(answer, beta=None))
@@ -123,6 +123,22 @@ def test_cas_has_no_beta_and_the_other_readers_no_matrix(page, show):
         show(other)
         assert page.locator("#matrix").count() == 0
         assert_shaded_by(page, answer.attention)
+
+
+@pytest.mark.parametrize(("weight", "reason"), [(0, "has no attention"), (1 / 9, "weighs them all alike")])
+def test_a_reader_that_looks_nowhere_in_particular_says_so(weight, reason, page, show):
+    show(replace(make_answer(), attention=np.full(9, weight, np.float32), matrix=None, beta=None))
+    assert reason in page.inner_text("#reading .note")
+    assert page.locator("#peaks, #strip, .key").count() == 0
+    assert page.locator("#document .best").all_inner_texts() == ["Bob", "Bob"]
+    assert page.inner_text("#query") == "XXXXX fed the cat"
+
+
+def test_the_key_shows_how_narrow_a_nearly_flat_attention_is(page, show):
+    answer = long_answer()
+    scores = np.exp(answer.attention / 20)  # CAS's second softmax
+    show(replace(answer, attention=scores / scores.sum()))
+    assert (page.inner_text("#least"), page.inner_text("#most")) == ("0.0500 %", "to 0.0507 %")
 
 
 def test_the_text_is_shaded_where_scripts_are_off(browser, tmp_path):
