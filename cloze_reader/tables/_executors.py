@@ -1,5 +1,6 @@
 """Running independent runs side by side: on this machine, or as a Slurm job array."""
 
+import io
 import logging
 import shlex
 import signal
@@ -8,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import redirect_stderr
 from typing import Any
 
 from cloze_reader._errors import UserError
@@ -73,7 +75,8 @@ def run_on_slurm(runs: Sequence[Run], done: Callable[[Run], None], parameters: d
         job_name="cloze-table", signal_delay_s=_SECONDS_TO_SAVE, stderr_to_stdout=True, **parameters
     )
     try:
-        jobs = executor.map_array(_Task(), runs)
+        with redirect_stderr(io.StringIO()):  # submitit prints sbatch's complaint, and then raises it too
+            jobs = executor.map_array(_Task(), runs)
     except submitit.core.utils.FailedJobError as error:
         raise UserError(f"Slurm refused the jobs ({error}); check --slurm and the flags beside it") from None
     waiting = {job.job_id: (job, run) for job, run in zip(jobs, runs, strict=True)}

@@ -13,6 +13,7 @@ from cloze_reader.tables._papers import TABLES
 from cloze_reader.tables._rows import parse_flags, parse_rows, refuse_own_flags
 
 SEEDS, QUICK_SEEDS = [1, 2, 3, 4], [1, 2]
+CPUS = 2
 
 
 def _parser(table: str, row_names: Sequence[str]) -> Parser:
@@ -91,7 +92,9 @@ def parse(table: str, row_lines: Sequence[str], argv: Sequence[str]) -> argparse
     every_set = TABLES[table][: 1 if flags.quick and not flags.data_dir else None]
     flags.sets = list(dict.fromkeys(flags.sets or every_set))
     flags.seeds = sorted(set(flags.seeds or (QUICK_SEEDS if flags.quick else SEEDS)))
-    if flags.jobs and not flags.slurm:
+    if flags.slurm:  # not every cluster confines a job to its cores
+        flags.extra.setdefault("--threads", [str(flags.cpus or CPUS)])
+    elif flags.jobs:
         cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
         flags.extra.setdefault("--threads", [str(max(1, cores // flags.jobs))])
     flags.work_dir = flags.work_dir or flags.out_dir / "work"
@@ -107,7 +110,7 @@ def slurm_parameters(flags: argparse.Namespace) -> dict[str, Any]:
         "partition": flags.slurm,
         "time": flags.time or 1440,
         "mem": flags.mem or memory,
-        "cpus_per_task": flags.cpus or 2,
+        "cpus_per_task": flags.cpus or CPUS,
         "gpus_per_node": flags.gpus or None,
         "array_parallelism": flags.jobs or 1_000_000,
         "additional_parameters": {"requeue": True} | others,

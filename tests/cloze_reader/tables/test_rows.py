@@ -93,6 +93,15 @@ def test_bad_flags_are_refused(words, cause):
         parse("cbt", ROWS, ["--out_dir", "o", *words.split()])
 
 
+@pytest.mark.parametrize(
+    "words, threads",
+    [("--jobs 2000", "1"), ("--jobs 2000 --threads 3", "3"), ("--slurm all --cpus 6 --jobs 9", "6")],
+)
+def test_runs_side_by_side_keep_to_their_share_of_the_cores(words, threads):
+    flags = parse("cbt", ROWS, ["--out_dir", "o", "--quick", "--dry_run", *words.split()])
+    assert flags.extra == {"--threads": [threads]}
+
+
 def test_any_sbatch_option_can_be_given():
     words = "--out_dir o --quick --dry_run --slurm gpu --gpus 1 --jobs 8 --sbatch mem-per-cpu=4G exclusive"
     parameters = slurm_parameters(parse("cbt", ROWS, words.split()))

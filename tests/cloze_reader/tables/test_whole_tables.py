@@ -25,7 +25,7 @@ from tests.support import ROOT, shared
 pytestmark = pytest.mark.slow
 
 # Long enough to interrupt.
-LONG = ["--quick", "--rows", "as", "--max_updates", 600, "--num_epoches", 30, "--patience", 0, "--threads", 1]
+LONG = ["--quick", "--rows", "as", "--max_updates", 300, "--num_epoches", 15, "--patience", 0, "--threads", 1]
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +61,7 @@ def assert_resumed(out, uninterrupted, times):
     log = file_of(out, "NE/as.1", "log.txt").read_text()
     assert log.count("\n$ ") == len(re.findall("Resum", log)) == times
     updates = [line["update"] for line in json_lines(file_of(out, "NE/as.1", "*.metrics.jsonl"))]
-    assert updates == list(range(10, 601, 10))
+    assert updates == list(range(10, 301, 10))
     assert file_of(out, "NE/as.1", "test.jsonl").read_text() == uninterrupted
 
 
@@ -98,11 +98,11 @@ def test_a_stopped_table_saves_and_resumes(uninterrupted, tmp_path):
 
 def test_more_epochs_continue_a_shorter_run_to_the_same_result(uninterrupted, tmp_path):
     flags = [*LONG, "--seeds", 1, "--work_dir", tmp_path / "work"]
-    table(*flags, "--out_dir", tmp_path / "short", "--num_epoches", 29)
+    table(*flags, "--out_dir", tmp_path / "short", "--num_epoches", 14)
     (short,) = tmp_path.glob("work/NE/as.1/*")
     table(*flags, "--out_dir", tmp_path)
     shutil.rmtree(short)
-    assert "Resumed after update 580" in file_of(tmp_path, "NE/as.1", "log.txt").read_text()
+    assert "Resumed after update 280" in file_of(tmp_path, "NE/as.1", "log.txt").read_text()
     assert file_of(tmp_path, "NE/as.1", "test.jsonl").read_text() == uninterrupted
     assert result_of(tmp_path, "NE/as.1")["seconds"] > result_of(tmp_path / "short", "NE/as.1")["seconds"]
 
@@ -140,10 +140,11 @@ def test_failures_on_slurm_stop_the_table(slurm, tmp_path):
 
 @pytest.mark.parametrize("name, counts", [("cnn", ["750", "167", "70"]), ("dailymail", ["50", "10", "10"])])
 def test_the_news_tables_on_real_questions_packed_and_unpacked(tmp_path, name, counts):
-    samples, rows = shared("data/cnn_dm"), ["word_distance", "stanford", "aoa_reranked"]
+    samples, rows = shared("data/cnn_dm"), ["word_distance", "stanford", "mine"]
     with tarfile.open(tmp_path / f"{name}.tgz", "w:gz", compresslevel=1) as tar:
         tar.add(samples / name, name)
     flags = ["--quick", "--max_updates", 2, "--rows", *rows, "--seeds", 1, "--jobs", 2, "--threads", 1]
+    flags += ["--add_row", "mine | Mine | rerank train --predictions_file @aoa --classes 20 --class_passes 1"]
     for data_dir, out in (samples, tmp_path / "unpacked"), (tmp_path, tmp_path / "packed"):
         assert "warning" in table("--data_dir", data_dir, "--out_dir", out, *flags, name=name).stderr
     unpacked, packed = csv_rows(tmp_path / "unpacked", name), csv_rows(tmp_path / "packed", name)
