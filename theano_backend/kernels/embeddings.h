@@ -34,11 +34,13 @@ extern "C" void dropout(Index size, const float* x, Index seed, float rate, floa
     const uint32_t low = key, high = key >> 32, threshold = double(rate) * 4294967295.0;
     const float scale = 1 / (1 - rate);
     over_rows(size, 1, [=](Index begin, Index end) {
-        uint32_t counter = uint32_t(begin) * 0x9E3779B9u + low;
-        for (Index i = begin; i < end; i++, counter += 0x9E3779B9u) {
-            uint32_t hash = (counter ^ counter >> 16) * 0x7FEB352Du ^ high;
+        Bits places{};
+        for (int lane = 0; lane < LANES; lane++) places[lane] = begin + lane;
+        each_vector(end - begin, [=](Index j, Index n) INLINE_LAMBDA {
+            Bits counter = (places + uint32_t(j)) * 0x9E3779B9u + low;
+            Bits hash = (counter ^ counter >> 16) * 0x7FEB352Du ^ high;
             hash = (hash ^ hash >> 15) * 0x846CA68Bu;
-            out[i] = x[i] * (hash >= threshold ? scale : 0.f);
-        }
+            store(out + begin + j, load(x + begin + j, n) * (hash >= threshold ? splat(scale) : Vec{}), n);
+        });
     });
 }

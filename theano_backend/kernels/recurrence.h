@@ -55,6 +55,8 @@ void run_forward(const Recurrence& r, Index d, Index share) {
                                hidden + i * H,
                                memory + i * H,
                                dir.saved ? dir.saved + token * S : discarded};
+            const bool goes_on = step + 1 < (Index)plan.sequences[i].tokens.size();
+            if (dir.words && goes_on) prefetch_row(dir.x + dir.words[plan.token(i, step + 1)] * G, G);
             each_vector(H, [&](Index j, Index n) INLINE_LAMBDA { Cell::forward(cell, {H, j, n}); });
             show(i, step);
         });
@@ -97,6 +99,8 @@ WeightGradients run_backward(const Recurrence& r, Index d, Index share) {
                                     d_from_input + row * G,
                                     d_from_hidden + row * G,
                                     total.bias};
+                if (step) prefetch_row(cell.saved_before, S);
+                if (step) prefetch_row(r.d_out + r.offset(plan.token(i, step - 1), d), H);
                 const float clip = r.clip;
                 each_vector(H, [&](Index j, Index n) INLINE_LAMBDA { Cell::backward(cell, {H, j, n}, clip); });
             }

@@ -21,7 +21,7 @@
 
 using Index = int64_t;
 typedef float Vec __attribute__((vector_size(4 * LANES)));
-typedef int32_t IntVec __attribute__((vector_size(4 * LANES)));
+typedef uint32_t Bits __attribute__((vector_size(4 * LANES)));
 
 INLINE Vec splat(float x) { return x - Vec{}; }
 
@@ -48,6 +48,11 @@ inline void add_row(float* to, const float* from, Index size) {
     each_vector(size, [&](Index j, Index n) INLINE_LAMBDA { add_to(to + j, load(from + j, n), n); });
 }
 
+// For rows that lie far apart, which the processor cannot foresee.
+INLINE void prefetch_row(const float* row, Index size) {
+    for (Index j = 0; j < size; j += 16) __builtin_prefetch(row + j, 0, 2);
+}
+
 INLINE float sum(Vec v) {
     float total = 0;
     for (int lane = 0; lane < LANES; lane++) total += v[lane];
@@ -68,7 +73,7 @@ INLINE Vec exponential(Vec x) {
     Vec r = x - k * 0.693359375f + k * 2.12194440e-4f;  // ln 2 in two parts, the first exact
     Vec series = r * (1.f / 5040) + 1.f / 720;
     for (float term : {1.f / 120, 1.f / 24, 1.f / 6, 1.f / 2, 1.f, 1.f}) series = series * r + term;
-    return series * (Vec)(((IntVec)shifted & 255) << 23);
+    return series * (Vec)(((Bits)shifted & 255) << 23);
 }
 
 INLINE Vec sigmoid(Vec x) { return 1.f / (1.f + exponential(-x)); }
