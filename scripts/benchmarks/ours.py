@@ -1,0 +1,47 @@
+"""Our steps, from the corpus to the updated weights or the probabilities. Usage: READER BACKEND THREADS"""
+
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+import theano_backend
+
+import config
+from cloze_reader._checks import new_settings
+from cloze_reader._corpus import Corpus
+from cloze_reader._encoding import Encoder
+from cloze_reader._example import Example
+from cloze_reader._network import Network
+from cloze_reader._vocabulary import UNKNOWN_LABEL, Vocabulary, marker
+from scripts.benchmarks.shapes import BATCH, ENTITIES, LABELS, SHAPES, serve, texts
+
+
+def steps(reader: str, backend: str) -> dict[str, Callable[[int], object]]:
+    shape = SHAPES[reader]
+    args = config.get_args(["--reader", reader, "--rnn_backend", backend, "--train_file=-", "--dev_file=-"])
+    settings = replace(new_settings(args), embedding_size=shape.embedding, hidden_size=shape.hidden)
+    labels = [] if settings.points else [UNKNOWN_LABEL, *map(marker, range(LABELS - 1))]
+    words = labels[1:] + [f"w{n}" for n in range(shape.vocabulary - len(labels[1:]))]
+    spelled = np.array(words[len(labels[1:]) :] + labels[1:])  # markers are rare unless planted
+
+    examples = []
+    for document, query in zip(*texts(shape), strict=True):
+        tokens = spelled[document].tolist()
+        if labels:
+            tokens[:ENTITIES] = labels[1 : 1 + ENTITIES]
+        candidates = None if labels else list(dict.fromkeys(tokens))[:10]
+        examples.append(Example([tokens], spelled[query].tolist(), None, tokens[0], candidates))
+
+    network = Network(settings, Vocabulary(words, [], labels, relabelled=bool(labels)))
+    encoder = Encoder(Corpus.of(examples), network.vocabulary, settings)
+    return {
+        "train": lambda n: network.train(encoder.training_batch(n * BATCH + np.arange(BATCH), n)),
+        "predict": lambda n: network.predict(encoder.batch(n * BATCH + np.arange(BATCH))),
+    }
+
+
+if __name__ == "__main__":
+    theano_backend.set_threads(int(sys.argv[3]))
+    serve(steps(sys.argv[1], sys.argv[2]))

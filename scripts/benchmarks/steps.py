@@ -1,0 +1,112 @@
+"""Training and prediction steps: fused, scan and PyTorch, taking turns so that all meet the same machine."""
+
+import ctypes
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import scipy_openblas32
+
+from scripts.benchmarks.shapes import SHAPES
+
+ROOT = Path(__file__).resolve().parents[2]
+TORCH = ["torch==2.13.0", "numpy"]
+TARGETS = {
+    ("stanford", "train"): 2.5,
+    ("aoa", "train"): 1.8,
+    ("stanford", "predict"): 3,
+    ("aoa", "predict"): 3,
+}
+WARM_UPS = 2
+STEPS_IN_A_TURN = 3  # the first finds the caches cold, as it would not in training
+
+
+def torch_environment() -> Path:
+    """PyTorch needs a newer NumPy than Theano accepts, so it has an environment of its own."""
+    python = ROOT / ".tools" / "torch" / "bin" / "python"
+    if not python.exists():
+        subprocess.run([sys.executable, "-m", "venv", python.parents[1]], check=True)
+    subprocess.run([python, "-m", "pip", "install", "--quiet", *TORCH], check=True)
+    return python
+
+
+def sgemm_peak(threads: int, size: int = 3072) -> float:
+    """OpenBLAS's best GFLOP/s on large square matrices."""
+    blas = scipy_openblas32.dll
+    blas.scipy_openblas_set_num_threads(threads)
+    arrays = np.random.default_rng(0).random((3, size, size), np.float32)
+    a, b, c = (ctypes.c_void_p(array.ctypes.data) for array in arrays)
+    row_major, plain, one, zero = 101, 111, ctypes.c_float(1), ctypes.c_float(0)
+    seconds = []
+    for _ in range(5):
+        started = time.perf_counter()
+        blas.scipy_cblas_sgemm(
+            row_major, plain, plain, size, size, size, one, a, size, b, size, zero, c, size
+        )
+        seconds.append(time.perf_counter() - started)
+    return 2 * size**3 / min(seconds) / 1e9
+
+
+def time_steps(commands: dict[str, list], turns: int) -> dict[tuple[str, str], float]:
+    """The median seconds of each (task, system)."""
+    seconds = defaultdict(list)
+    with ExitStack() as stack:
+        pipes: dict = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+        workers = {
+            name: stack.enter_context(subprocess.Popen(c, cwd=ROOT, **pipes)) for name, c in commands.items()
+        }
+
+        def step(system: str, task: str) -> float:
+            worker = workers[system]
+            assert worker.stdin and worker.stdout
+            print(task, file=worker.stdin)
+            return float(worker.stdout.readline() or sys.exit(f"error: the {system} benchmark failed"))
+
+        for task in ("train", "predict"):
+            for system in workers:
+                for _ in range(WARM_UPS):
+                    step(system, task)
+            for _ in range(turns):
+                for system in workers:
+                    seconds[task, system] += [step(system, task) for _ in range(STEPS_IN_A_TURN)]
+    return {key: median(values) for key, values in seconds.items()}
+
+
+def table(
+    backends: list[str], torch_python: Path, torch_device: str, threads: int, turns: int
+) -> Iterator[str]:
+    peak = sgemm_peak(threads) if torch_device == "cpu" else None
+    if peak:
+        yield f"sgemm peak on {threads} threads: {peak:.0f} GFLOP/s\n"
+    systems = [*backends, "PyTorch"]
+    yield f"| Seconds a step (share of the peak) | {' | '.join(systems)} | PyTorch ÷ {backends[0]} | Target |"
+    yield "|---" * (len(systems) + 3) + "|"
+    for reader, shape in SHAPES.items():
+        commands: dict[str, list] = {
+            backend: [sys.executable, "-m", "scripts.benchmarks.ours", reader, backend, str(threads)]
+            for backend in backends
+        }
+        commands["PyTorch"] = [
+            torch_python,
+            "-m",
+            "scripts.benchmarks.pytorch",
+            reader,
+            torch_device,
+            str(threads),
+        ]
+        seconds = time_steps(commands, turns)
+        for task in ("train", "predict"):
+            cells = [f"{seconds[task, system]:.3f}" for system in systems]
+            if peak and task == "train":
+                shares = (shape.gflop / seconds[task, system] / peak for system in systems)
+                cells = [f"{cell} ({share:.0%})" for cell, share in zip(cells, shares, strict=True)]
+            ratio = seconds[task, "PyTorch"] / seconds[task, backends[0]]
+            target = TARGETS[reader, task] if peak else 1 / 1.5 if task == "train" else None
+            verdict = "" if target is None else f"≥ {target:.2g}×: {'met' if ratio >= target else 'missed'}"
+            yield f"| {reader}, {task} | {' | '.join(cells)} | {ratio:.2f}× | {verdict} |"
