@@ -1,0 +1,32 @@
+"""Copy a model with its weights in half precision, which halves the file. It still computes in float32."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+from cloze_reader._errors import Parser, UserError, as_command
+from cloze_reader._model_file import SavedModel
+from cloze_reader._output import check_writable
+
+
+@as_command()
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = Parser(description=__doc__)
+    parser.add_argument("model_file")
+    parser.add_argument("output_file")
+    args = parser.parse_args(argv)
+    model = SavedModel.read(args.model_file)
+    check_writable(args.output_file, [args.model_file])
+    if max(np.abs(weights).max() for weights in model.weights.values()) > np.finfo(np.float16).max:
+        raise UserError("has weights too large for half precision; keep it as it is", args.model_file)
+    halved = {name: weights.astype(np.float16) for name, weights in model.weights.items()}
+    replace(model, path=args.output_file, weights=halved).write()
+
+
+if __name__ == "__main__":
+    main()
