@@ -48,9 +48,10 @@ def notebook_frame(answer: Answer) -> str:
 def _shades(weights: np.ndarray) -> np.ndarray:
     """From 0 at the least weight to 1 at the most, as CAS's second softmax leaves none near zero.
 
+    The scale spans at least a tenth of the least weight, so that noise does not look like peaks.
     attention.js shades by the same rule; this copy serves viewers that run no scripts.
     """
-    return np.sqrt((weights.astype(float) - weights.min()) / (np.ptp(weights) or 1))
+    return np.sqrt((weights.astype(float) - weights.min()) / (max(np.ptp(weights), weights.min() / 10) or 1))
 
 
 def _numbers(values: np.ndarray) -> list:

@@ -28,7 +28,8 @@ function show(column) {
   shown = column;
   const weights = column === null ? attention : columns[column];
   const order = ranked(weights);
-  const [most, least] = [weights[order[0]], weights[order.at(-1)]];
+  const least = weights[order.at(-1)];
+  const most = Math.max(weights[order[0]], 1.1 * least); // so that noise does not look like peaks
   const shades = weights.map((weight) => Math.sqrt((weight - least) / (most - least || 1)));
   words.forEach((word, i) => {
     word.style.setProperty("--shade", shades[i].toFixed(2));

@@ -21,7 +21,7 @@ PRICES = r"$5_or_$\frac{"
 
 
 def make_answer(document="Ann met Bob . Bob fed the cat .", query="XXXXX fed the cat"):
-    """An AoA answer in which each query word looks at itself in the document, and the gap at the third word."""
+    """An AoA answer: each query word looks at itself in the document, and the gap at the third word."""
     tokens, words = document.split(), query.split()
     wanted = [tokens[2] if word == GAP else word for word in words]
     matrix = np.array([[1 + 999 * (token == word) for word in wanted] for token in tokens], np.float32)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from cloze_reader.report.__main__ import main
+from cloze_reader.report._attention_page import render_page
 from tests.cloze_reader.report import samples
 from tests.cloze_reader.report.samples import MARKUP, METRICS, chinese_answer, long_answer, make_answer
 
@@ -134,11 +135,14 @@ def test_a_reader_that_looks_nowhere_in_particular_says_so(weight, reason, page,
     assert page.inner_text("#query") == "XXXXX fed the cat"
 
 
-def test_the_key_shows_how_narrow_a_nearly_flat_attention_is(page, show):
-    answer = long_answer()
-    scores = np.exp(answer.attention / 20)  # CAS's second softmax
-    show(replace(answer, attention=scores / scores.sum()))
-    assert (page.inner_text("#least"), page.inner_text("#most")) == ("0.0500 %", "to 0.0507 %")
+@pytest.mark.parametrize(("peak", "end", "shade"), [(1.4, "0.0700", 1), (1.001, "0.0550", 0.1)])
+def test_a_narrow_range_is_stretched_but_noise_is_not(peak, end, shade, page, show):
+    weights = np.r_[peak, np.ones(1999)] / 2000
+    answer = show(replace(long_answer(), attention=weights))
+    assert (page.inner_text("#least"), page.inner_text("#most")) == ("0.0500 %", f"to {end} %")
+    painted = page.locator("#document span").first.evaluate("word => word.style.getPropertyValue('--shade')")
+    assert float(painted) == shade
+    assert f'"--shade: {shade:.1f}">w0<' in render_page(answer)
 
 
 def test_the_text_is_shaded_where_scripts_are_off(browser, tmp_path):
