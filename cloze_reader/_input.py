@@ -113,6 +113,7 @@ def _not_a_line(line: str, path: AnyPath, number: int) -> UserError:
         return UserError("is a tar archive; unpack it (tar xf) and give a file or folder from inside", path)
     if re.search("[\0\udc80-\udcff]", line):
         remedy = "save UTF-16, GBK or Latin-1 text as UTF-8, and export a binary file (.bin, .pkl) as text"
-        return UserError(f"is not UTF-8 text; {remedy}", path, number)
+        found = "a NUL byte" if "\0" in line else "a byte of another encoding"
+        return UserError(f"is not UTF-8 text; {remedy} (the line holds {found})", path, number)
     cause = f"the line reaches the limit of {MAX_LINE_CHARACTERS:,} characters"
     return UserError(f"{cause}; check that this is the right file, with its line breaks", path, number)

@@ -1,6 +1,7 @@
 """From a folder of books to the question files."""
 
 import random
+import sys
 from pathlib import Path
 
 from tqdm import tqdm
@@ -64,6 +65,8 @@ def make_cloze(
             if anonymise:
                 texts_with_entities = (questions.anonymised_text(example, rng) for example in examples)
                 write_lines(path.with_suffix(".entities.txt"), texts_with_entities)
+            elif path.with_suffix(".entities.txt").exists():
+                print(f"warning: {path.with_suffix('.entities.txt')} is from an earlier run", file=sys.stderr)
             right = sum(questions.frequency_guess(example) == example.answer for example in examples)
             print(
                 f"{path}: {len(examples):,} questions, frequency baseline {100 * right / len(examples):.1f} %"

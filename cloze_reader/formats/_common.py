@@ -12,7 +12,8 @@ MAX_DOCUMENT_TOKENS = 100_000
 MAX_QUERY_TOKENS = 1_000
 
 # Capitals first: beside them, a run of small x's is an ordinary word, or the end of one.
-GAP_PATTERNS = (re.compile("X{5,}"), re.compile("[Xx]{5,}"))
+# A Chinese keyboard types the full-width forms.
+GAP_PATTERNS = (re.compile("[XＸ]{5,}"), re.compile("[XxＸｘ]{5,}"))
 NEWS_GAP_PATTERN = re.compile(NEWS_GAP, re.IGNORECASE)
 
 

@@ -23,6 +23,8 @@ def read(path: AnyPath) -> Iterator[Example]:
 
 
 def _fields(line: str) -> dict:
+    if line.startswith("["):
+        raise UserError(f"this is a JSON array, not JSON Lines; {_SHAPE}, as `jq -c '.[]'` does")
     try:
         record = json.loads(line, strict=False, parse_constant=lambda _: None)  # pandas writes NaN for "none"
     except (ValueError, RecursionError) as error:

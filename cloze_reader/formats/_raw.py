@@ -12,7 +12,7 @@ from cloze_reader.formats._common import GAP_PATTERNS, NEWS_GAP_PATTERN, checked
 
 Text = str | Sequence[str]
 
-_GAP_PATTERNS = (NEWS_GAP_PATTERN, *GAP_PATTERNS, re.compile("_{3,}"))
+_GAP_PATTERNS = (NEWS_GAP_PATTERN, *GAP_PATTERNS, re.compile("[_＿]{3,}"))
 
 
 def make_example(

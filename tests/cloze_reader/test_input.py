@@ -39,6 +39,12 @@ def test_text_that_is_not_utf8_is_named_by_its_line(tmp_path, encoding, line):
         read_text(tmp_path / "old")
 
 
+def test_a_nul_byte_is_named(tmp_path):
+    (tmp_path / "holed").write_bytes(b"plain\nha\0lf\n")
+    with pytest.raises(UserError, match="holed:2: .*holds a NUL byte"):
+        read_text(tmp_path / "holed")
+
+
 @pytest.mark.parametrize(("kind", "name"), [("zip", "zip"), ("tar", "tar"), ("gztar", "tar")])
 def test_an_archive_of_files_is_named_as_one(tmp_path, kind, name):
     (tmp_path / "in").mkdir()

@@ -98,7 +98,7 @@ def refusal(folder, text, format=None):
 
 
 # Any printing characters, less those that make up a format's own marks.
-_letters = st.characters(categories=["L", "M", "N", "P", "S"], exclude_characters="|xX@_")
+_letters = st.characters(categories=["L", "M", "N", "P", "S"], exclude_characters="|xX@_ｘＸ＿")
 words = st.sampled_from(["1", "21", ".", "{", "''", "the", "<qid"]) | st.text(
     _letters, min_size=1, max_size=6
 )

@@ -35,6 +35,7 @@ HARMLESS = {
     "one tab for two": lambda text: text.replace("\t\t", "\t"),
     "tight bars": lambda text: text.replace(" ||| ", "|||"),
     "small gap": lambda text: text.replace("XXXXX", "xxxxx"),
+    "full-width gap": lambda text: text.replace("XXXXX", "ＸＸＸＸＸ"),
     "capital gap": lambda text: text.replace("@placeholder", "@PLACEHOLDER").replace("XXXXX", "Xxxxx"),
     "gap joined to punctuation": lambda text: re.sub("(XXXXX|@placeholder) ([.!。])", r"\1\2", text),
     "gzip": lambda text: gzip.compress(text.encode()),

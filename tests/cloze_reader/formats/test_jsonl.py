@@ -30,7 +30,9 @@ def test_the_id_is_carried_and_other_keys_are_ignored(tmp_path, id):
     assert read_string(tmp_path, json.dumps(GOOD | {"id": id, "source": {}}))[0].id == id
 
 
-@pytest.mark.parametrize("gap", ["XXXXX", "xxxxx", "XXXXXX", "@placeholder", "___", "________"])
+@pytest.mark.parametrize(
+    "gap", ["XXXXX", "xxxxx", "XXXXXX", "@placeholder", "___", "________", "ＸＸＸＸＸ", "＿＿＿"]
+)
 @pytest.mark.parametrize(
     ("question", "query"),
     [
@@ -88,9 +90,10 @@ def test_a_token_of_the_document_is_never_split_as_an_answer():
         (GOOD | {"document": "有一只狐狸很自大，大家都不喜欢他。"}, "the Chinese document is not segmented"),
         (GOOD | {"document": "half \ud83d"}, "the document holds bytes that are not UTF-8"),
         ({"context": "a", "question": "b"}, 'there is no "document" among the keys'),
-        ([GOOD], "not a JSON object"),
+        ([GOOD], "this is a JSON array"),
+        ("7", "not a JSON object"),
         ('{"document": "a', "not JSON"),
-        pytest.param("[" * 100_000, "not JSON", id="deep"),
+        pytest.param('{"a": ' + "[" * 100_000, "not JSON", id="deep"),
     ],
 )
 def test_a_bad_record_is_named_by_its_line(tmp_path, line, message):
