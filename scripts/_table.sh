@@ -7,5 +7,5 @@ table() {
     "$root/scripts/setup.sh" </dev/null
     python=$root/.venv/bin/python
   fi
-  PYTHONPATH=$root exec "$python" -P -m cloze_reader.tables "$@"
+  PYTHONPATH=$root exec "$python" -P -X utf8 -m cloze_reader.tables "$@"
 }

@@ -98,6 +98,7 @@ def _parse(record: dict) -> Result:
     if not (
         all(isinstance(record[field.name], str) for field in fields(Result) if field.type is str)
         and result.set in SETS
+        and 0 <= result.seconds < np.inf
         and all(result.questions[split] > 0 for split in SPLITS)
         and 0 <= result.right["valid"] <= result.questions["valid"]
         and result.unpack(result.marks).sum() == result.right["test"]

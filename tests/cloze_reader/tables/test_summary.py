@@ -139,6 +139,7 @@ def test_the_plots_show_the_stored_counts_of_the_best_run(tmp_path, monkeypatch)
         ({"marks": ""}, "not a whole result"),
         ({"by_rank": {"1": [50, 99]}}, "not a whole result"),
         ({"by_length": {}}, "not a whole result"),
+        ({"seconds": float("nan")}, "not a whole result"),
         ({"chosen": []}, "not a whole result"),
         ({"label": None}, "not a whole result"),
         ({"fingerprint": []}, "not a whole result"),
