@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Make .venv with Python 3.11 and every dependency. Does nothing if it is up to date.
+# --gpu adds what a GPU needs, also inside .venv, and tries the card if there is one.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -42,10 +43,46 @@ install() {
   "$uv" pip install --quiet --compile-bytecode --python .venv/bin/python -r requirements.txt --group dev
 }
 
-[ $# -eq 0 ] || fail "usage: scripts/setup.sh"
+install_gpu() {
+  local uv
+  uv=$(find_uv)
+  echo "Installing pygpu, NVRTC and cuBLAS (about 700 MB to fetch)." >&2
+  "$uv" pip install --quiet --python .venv/bin/python -r requirements-gpu.txt
+  .venv/bin/python -P theano_backend/gpu/_install.py
+}
+
+try_card() {
+  if ! nvidia-smi -L >/dev/null 2>&1; then
+    echo "Installed, but not tried: nvidia-smi finds no card here. Run this again where there is one." >&2
+    return
+  fi
+  THEANO_FLAGS="${THEANO_FLAGS:-},device=cuda" .venv/bin/python - <<'PYTHON'
+from cloze_reader._errors import as_command
+
+with as_command():
+    from theano_backend.gpu._trial import try_device
+
+    print(f"A kernel and a matrix product gave the right result on {try_device()}.")
+PYTHON
+}
+
+case "$*" in
+  "") ;;
+  --gpu) [ "$(uname -sm)" = "Linux x86_64" ] || fail "--gpu needs Linux on x86-64, the only system with a libgpuarray that we test" ;;
+  *) fail "usage: scripts/setup.sh [--gpu]" ;;
+esac
 
 wanted="$PWD $(cat requirements.txt pyproject.toml | cksum)"
 if [ ! -x .venv/bin/python ] || [ "$(cat .venv/installed 2>/dev/null)" != "$wanted" ]; then
   install
   echo "$wanted" >.venv/installed
+fi
+
+if [ "$*" = --gpu ]; then
+  wanted=$(cat requirements-gpu.txt theano_backend/gpu/_install.py | cksum)
+  if [ "$(cat .venv/installed-gpu 2>/dev/null)" != "$wanted" ]; then
+    install_gpu
+    echo "$wanted" >.venv/installed-gpu
+  fi
+  try_card
 fi

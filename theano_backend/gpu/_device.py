@@ -8,11 +8,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from unittest.mock import patch
 
-import theano
-from theano import configparser
-
 from theano_backend.gpu import _libraries
 from theano_backend.gpu._libraries import SETUP, Unusable
+
+import theano
+from theano import configparser
 
 
 def device_name() -> str:
@@ -57,15 +57,15 @@ def _use(requested: str) -> None:
     _fix("dnn.enabled", "False")  # Theano's binding predates every cuDNN that CUDA 12 has
     gpuarray = importlib.import_module("theano.gpuarray")
     try:
-        with patch.dict(
-            os.environ
-        ):  # Theano leaves a variable there that would bar child processes from the card
-            gpuarray.use(device)
+        # Theano leaves a variable there that would bar child processes from the card.
+        with patch.dict(os.environ):
+            gpuarray.use(device, default_to_move_computation_to_gpu=False)
         pygpu.zeros(1, "float32", context=gpuarray.get_context(None)).sync()
     except (pygpu.gpuarray.GpuArrayException, MemoryError, RuntimeError, ValueError) as error:
         cause = error.args[0].decode() if error.args and isinstance(error.args[0], bytes) else str(error)
         raise Unusable(f"{cause.partition(os.linesep)[0][:200]}; {remedy}") from None
     _fix("device", device)
+    importlib.import_module("theano_backend.gpu._placement").move_graphs_to_device()
 
 
 def _fix(flag: str, value: object) -> None:

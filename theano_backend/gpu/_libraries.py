@@ -41,12 +41,13 @@ def load_opencl() -> None:
 def load_cuda(card: int) -> str:
     """Load the driver, NVRTC and cuBLAS for a card. Returns a name for the code that they will produce."""
     newest, capability = _ask_driver(card)
-    problem = f"found no NVRTC and cuBLAS of CUDA {' or '.join(str(v) for v in CUDA_VERSIONS if v <= newest)}"
+    versions = " or ".join(str(version) for version in CUDA_VERSIONS if version <= newest)
+    problem = f"found no NVRTC and cuBLAS of CUDA {versions}; {SETUP}"
     for version, nvrtc in _toolkits(newest):
         known = _architectures(nvrtc)
         if capability < min(known):
-            problem = f"CUDA {version} does not compile for this card (sm_{capability})"
-            continue
+            remedy = "use a newer card" if version == CUDA_VERSIONS[0] else SETUP
+            raise Unusable(f"CUDA {version} does not compile for this card (sm_{capability}); {remedy}")
         # For a card newer than the compiler, the driver translates the PTX of an older one.
         nearest = max(number for number in known if number <= capability)
         target, form = (f"sm_{nearest}", "CUBIN") if nearest == capability else (f"compute_{nearest}", "PTX")
@@ -57,7 +58,7 @@ def load_cuda(card: int) -> str:
             target.encode(), nvrtc.nvrtcCompileProgram, nvrtc[f"nvrtcGet{form}Size"], nvrtc[f"nvrtcGet{form}"]
         )
         return f"cuda{version}_{target}"
-    raise Unusable(f"{problem}; {SETUP}")
+    raise Unusable(problem)
 
 
 def _ask_driver(card: int) -> tuple[int, int]:
@@ -94,7 +95,7 @@ def _ask_driver(card: int) -> tuple[int, int]:
 
 
 def _toolkits(newest: int) -> Iterator[tuple[int, ctypes.CDLL]]:
-    """Each version of CUDA that is installed and that the driver runs, with its NVRTC. Loads its cuBLAS too."""
+    """Each installed version of CUDA that the driver runs, with its NVRTC. Loads its cuBLAS too."""
     wheels = [folder for entry in sys.path for folder in sorted(Path(entry).glob("nvidia/*/lib"))]
     homes = [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"), "/usr/local/cuda"]
     toolkits = [Path(home) / name for home in homes if home for name in ("lib64", "lib")]
@@ -114,9 +115,8 @@ def _toolkits(newest: int) -> Iterator[tuple[int, ctypes.CDLL]]:
         if (nvrtc := find(f"libnvrtc.so.{version}")) and find(f"libcublas.so.{version}"):
             minor = c_int()
             nvrtc.nvrtcVersion(byref(c_int()), byref(minor))
-            find(
-                f"libnvrtc-builtins.so.{version}.{minor.value}"
-            )  # NVRTC opens this by name, not beside itself
+            # NVRTC opens this by name, and does not look beside itself.
+            find(f"libnvrtc-builtins.so.{version}.{minor.value}")
             yield version, nvrtc
 
 

@@ -1,0 +1,47 @@
+"""Theano has one device for the life of a process, so the device's side of each test runs in a worker."""
+
+import os
+from ctypes.util import find_library
+from importlib.util import find_spec
+
+import pytest
+
+from tests.gpu.worker import Worker
+
+# Naming a device here also turns every skip below into a failure.
+CHOSEN = os.environ.get("CLOZE_READER_TEST_DEVICE")
+
+
+def need(present, what):
+    if not present:
+        (pytest.fail if CHOSEN else pytest.skip)(f"needs {what}")
+
+
+@pytest.fixture(scope="session")
+def pygpu():
+    need(find_spec("pygpu"), "pygpu; run scripts/setup.sh --gpu")
+
+
+@pytest.fixture(scope="session")
+def nvidia_wheels(pygpu):
+    need(find_spec("nvidia"), "NVRTC and cuBLAS; run scripts/setup.sh --gpu")
+
+
+@pytest.fixture(scope="session")
+def device_name(pygpu):
+    if not CHOSEN:
+        need(find_library("pocl") and find_library("clblast"), "apt install pocl-opencl-icd libclblast1")
+    return CHOSEN or "opencl0:0"
+
+
+@pytest.fixture(scope="session")
+def device(device_name):
+    with Worker(f"device={device_name}") as worker:
+        yield worker
+
+
+@pytest.fixture
+def train_flags(tmp_path):
+    """A command whose data would be refused too, were it read before the device is opened."""
+    (data := tmp_path / "train.txt").write_bytes(b"\0")
+    return ["main.py", "--train_file", data, "--dev_file", data, "--model_file", tmp_path / "model"]

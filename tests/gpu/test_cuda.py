@@ -1,0 +1,153 @@
+"""The CUDA path as far as it goes without a card: the real libgpuarray and NVRTC, over a stand-in driver.
+
+This shows that the libraries load, that every kernel compiles, and what is copied. It computes nothing.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.gpu import cuda_jobs, jobs
+from tests.gpu.worker import Worker, with_flags
+from tests.support import ROOT, python, refusal
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("nvidia_wheels")]
+
+SOURCES = Path(__file__).with_name("fake_cuda")
+NAME_DEVICE = "import theano_backend; print(theano_backend.device_name())"
+
+
+def called_by_libgpuarray(prefix):
+    import pygpu  # noqa: F401
+
+    path = re.search(r"/.*/libgpuarray\.so.*", Path("/proc/self/maps").read_text())[0]
+    return {
+        name.decode() for name in re.findall(rb"(?<=\0)%b[A-Z]\w+(?=\0)" % prefix, Path(path).read_bytes())
+    }
+
+
+def stand_in(library, source, prefix, **macros):
+    """Any function that the source lacks succeeds and does nothing."""
+    text = (SOURCES / source).read_text()
+    idle = sorted(called_by_libgpuarray(prefix) - set(re.findall(r"^int (\w+)", text, re.MULTILINE)))
+    text += "".join(f"int {name}() {{ return 0; }}\n" for name in idle)
+    command = [
+        "gcc",
+        "-shared",
+        "-fPIC",
+        f"-Wl,-soname,{library.name},-Bsymbolic",
+        "-o",
+        library,
+        "-x",
+        "c",
+        "-",
+    ]
+    subprocess.run([*command, *(f"-D{n}={v}" for n, v in macros.items())], input=text, text=True, check=True)
+    return library
+
+
+@pytest.fixture
+def machine(tmp_path):
+    def build(capability=90, version=12040, cards=1, blas=12):
+        driver = stand_in(
+            tmp_path / "libcuda.so.1", "driver.c", b"cu", CAPABILITY=capability, VERSION=version, CARDS=cards
+        )
+        return [driver, stand_in(tmp_path / f"libcublas.so.{blas}", "blas.c", b"cublas")]
+
+    return build
+
+
+@pytest.fixture
+def card(machine, tmp_path):
+    """Its kernels are kept out of the user's cache, and so are compiled anew."""
+    return lambda **traits: Worker(f"device=cuda,base_compiledir={tmp_path}", machine(**traits))
+
+
+def preloaded(libraries, flags):
+    return with_flags(flags) | {"LD_PRELOAD": " ".join(map(str, libraries))}
+
+
+@pytest.mark.parametrize("capability", [70, 90])
+def test_every_kernel_compiles_and_the_driver_copies_only_the_batch_and_the_result(card, capability):
+    with card(capability=capability) as worker:
+        for reader, changes in [
+            *((reader, {}) for reader in ("stanford", "as", "cas", "aoa")),
+            ("cas", {"cas_mode": "max", "rnn_type": "lstm", "optimizer": "rmsprop"}),
+        ]:
+            worker(jobs.short_run, reader, **changes)
+            for copied, allowed in worker(cuda_jobs.traffic, reader, **changes):
+                assert 0 < copied["in"] <= allowed["in"]
+                assert copied["out"] == allowed["out"]
+        for cell, hidden in [("gru", 128), ("gru", 256), ("gru", 512), ("lstm", 256), ("lstm", 1024)]:
+            worker(jobs.recurrence, cell, (True, False), 10.0, 32, 3, hidden)
+        assert worker(cuda_jobs.counter, "architecture") == capability
+
+
+@pytest.mark.parametrize(("capability", "architecture"), [(52, 52), (120, 120), (130, -121)])
+def test_old_and_new_cards_get_code_that_they_can_run(card, capability, architecture):
+    with card(capability=capability, version=13000) as worker:
+        assert worker(cuda_jobs.open_device) == "cuda0 (Stand-in)"
+        assert worker(cuda_jobs.counter, "architecture") == architecture
+
+
+def test_launches_do_not_grow_with_the_document(card):
+    with card() as worker:
+        assert worker(cuda_jobs.launches, 10) == worker(cuda_jobs.launches, 700) < 300
+
+
+def test_a_full_card_is_a_memory_error(card):
+    with card() as worker, pytest.raises(MemoryError):
+        worker(cuda_jobs.allocate, 3 * 2**30)
+
+
+def test_the_real_cublas_has_all_that_libgpuarray_asks_for():
+    import nvidia.cublas
+
+    library = Path(nvidia.cublas.__path__[0], "lib/libcublas.so.12")
+    exported = subprocess.run(["nm", "-D", library], capture_output=True, text=True, check=True).stdout
+    wanted = called_by_libgpuarray(b"cublas")
+    wanted -= {name for name in wanted if f"{name}_v2" in wanted}  # named only in messages
+    assert "cublasSgemm_v2" in wanted
+    assert wanted <= set(re.findall(r" T (\w+)", exported))
+
+
+@pytest.mark.parametrize(
+    ("flags", "name"),
+    [
+        ("mode=FAST_RUN,device=gpu,floatX=float32", "cuda0"),
+        ("device=gpu1", "cuda1"),
+        ("device=cuda1", "cuda1"),
+    ],
+)
+def test_the_original_readmes_flags_name_a_card(machine, tmp_path, flags, name):
+    environment = preloaded(machine(cards=2), f"{flags},base_compiledir={tmp_path}")
+    assert python("-c", NAME_DEVICE, env=environment).stdout == f"{name} (Stand-in)\n"
+
+
+@pytest.mark.parametrize(
+    ("traits", "device", "words"),
+    [
+        ({"cards": 0}, "cuda", "no CUDA-capable device is detected; check nvidia-smi"),
+        ({}, "cuda1", "shows 1 card"),
+        ({"version": 11080}, "cuda", "runs only CUDA 11; install driver 525"),
+        ({"capability": 35}, "gpu", "does not compile for this card (sm_35); use a newer card"),
+    ],
+)
+def test_a_card_that_cannot_be_used_ends_the_run(machine, train_flags, traits, device, words):
+    assert words in refusal(*train_flags, env=preloaded(machine(**traits), f"device={device}"))
+
+
+def test_the_set_up_notices_a_card_that_computes_nothing(machine, tmp_path):
+    (tmp_path / "nvidia-smi").symlink_to(shutil.which("true"))
+    environment = preloaded(machine(), f"base_compiledir={tmp_path}") | {
+        "PATH": f"{tmp_path}:{os.environ['PATH']}"
+    }
+    result = subprocess.run(
+        [ROOT / "scripts/setup.sh", "--gpu"], env=os.environ | environment, capture_output=True
+    )
+    assert result.returncode == 2
+    assert b"error: cuda0 (Stand-in) gives wrong results" in result.stderr

@@ -1,0 +1,92 @@
+"""Whole readers on the device, against the CPU and against the original Stanford code."""
+
+import json
+
+import numpy as np
+import pytest
+
+from cloze_reader._stories import write_sample
+from scripts.benchmarks.shapes import BATCH, SHAPES
+from tests.gpu import jobs
+from tests.gpu.worker import with_flags
+from tests.support import ROOT, python
+
+pytestmark = pytest.mark.slow
+
+READERS = [(reader, {}) for reader in ("stanford", "as", "cas", "aoa")]
+VARIANTS = [
+    *READERS,
+    *(("stanford", {"att_func": name}) for name in ("mlp", "dot", "avg", "last")),
+    ("stanford", {"rnn_type": "lstm", "num_layers": 2, "bidir": False}),
+    ("cas", {"cas_mode": "max"}),
+    ("cas", {"cas_mode": "sum", "cas_softmax": True}),
+    ("aoa", {"rnn_type": "lstm"}),
+]
+REFERENCES = sorted((ROOT / "tests/reference/stanford").glob("*.npz"))
+
+
+@pytest.mark.parametrize(("reader", "changes"), VARIANTS, ids=str)
+def test_the_loss_and_gradients_are_the_cpus(device, reader, changes):
+    expected = jobs.loss_and_gradients(reader, **changes)
+    assert all(array.any() for array in expected.values())
+    jobs.assert_close(device(jobs.loss_and_gradients, reader, **changes), expected)
+
+
+@pytest.mark.parametrize("reader", SHAPES)
+def test_so_they_are_at_the_benchmarks_shapes(device, device_name, reader):
+    shape = SHAPES[reader]
+    batch = BATCH if device_name.startswith("cuda") else 2, shape.document, shape.query  # PoCL is slow
+    sizes = {"embedding_size": shape.embedding, "hidden_size": shape.hidden}
+    expected = jobs.loss_and_gradients(reader, batch, **sizes)
+    jobs.assert_close(device(jobs.loss_and_gradients, reader, batch, **sizes), expected)
+
+
+@pytest.mark.parametrize(
+    ("reader", "changes"),
+    [
+        *READERS,
+        ("as", {"optimizer": "rmsprop"}),
+        ("aoa", {"optimizer": "sgd", "grad_clipping": 0.1, "l2": 0.1}),
+    ],
+    ids=str,
+)
+def test_training_and_predictions_follow_the_cpus(device, reader, changes):
+    jobs.assert_close(device(jobs.short_run, reader, **changes), jobs.short_run(reader, **changes))
+
+
+@pytest.mark.parametrize(("reader", "changes"), VARIANTS, ids=str)
+def test_only_the_batch_goes_in_and_only_the_result_comes_out(device, reader, changes):
+    for step in device(jobs.reader_crossings, reader, **changes):
+        assert {"rows", "document", "document_mask"} <= set(step["in"])
+        assert (step["out"], step["other"]) == ([0], [])
+
+
+@pytest.mark.parametrize("place", range(9), ids=[path.stem for path in REFERENCES])
+def test_a_step_is_the_original_stanford_codes(device, place):
+    case = np.load(REFERENCES[place])
+    loss, correct, weights = device(jobs.stanford_reference_step, REFERENCES[place])
+    assert (loss, correct) == (pytest.approx(case["loss"], abs=1e-5), case["correct"])
+    for found, key in zip(weights, sorted(key for key in case if key.startswith("after/")), strict=True):
+        np.testing.assert_allclose(found, case[key], rtol=0, atol=2e-6, err_msg=key)
+
+
+def test_a_run_moves_between_devices(device_name, tmp_path):
+    write_sample(tmp_path, 16, 4, 1)
+    flags = ["--reader", "aoa", "--embedding_size", jobs.EMBEDDING, "--hidden_size", jobs.HIDDEN]
+    flags += ["--train_file", tmp_path / "train.txt", "--dev_file", tmp_path / "valid.txt", "--batch_size", 4]
+
+    def main(device, *flags):
+        output = tmp_path / "predictions.jsonl"
+        result = python("main.py", *flags, "--predictions_file", output, env=with_flags(f"device={device}"))
+        assert f"Device: {device}" in result.stdout
+        assert "runs on the CPU" not in result.stdout + result.stderr
+        return [[choice["prob"] for choice in json.loads(line)["nbest"]] for line in output.open()]
+
+    for first, second in [(device_name, "cpu"), ("cpu", device_name)]:
+        model = tmp_path / f"{first.replace(':', '')}.safetensors"
+        trained = main(first, *flags, "--model_file", model, "--max_updates", 2)
+        loaded = main(
+            second, "--test_only", True, "--pre_trained", model, "--dev_file", tmp_path / "valid.txt"
+        )
+        np.testing.assert_allclose(loaded, trained, atol=1e-5)
+        main(second, *flags, "--model_file", model, "--max_updates", 3, "--resume", True)
