@@ -1,7 +1,10 @@
 import os
 import tempfile
 
+import pytest
 from hypothesis import HealthCheck, settings
+
+from cloze_reader._stories import write_sample
 
 settings.register_profile(
     "seeded",
@@ -20,3 +23,11 @@ os.environ["CLOZE_READER_CACHE"] = _cache.name
 
 def pytest_unconfigure():
     _cache.cleanup()
+
+
+@pytest.fixture(scope="session")
+def tiny_sample(tmp_path_factory):
+    """A folder with train.txt, valid.txt and test.txt."""
+    folder = tmp_path_factory.mktemp("sample")
+    write_sample(folder, train=40, valid=20, test=10)
+    return folder

@@ -1,0 +1,152 @@
+"""AS, CAS and AoA against plain loops over the papers' equations, in double precision."""
+
+import numpy as np
+import pytest
+
+import theano_backend  # noqa: F401
+
+import theano.tensor as T
+
+from cloze_reader._network import Network
+from tests.networks import batch_of, corpus_of, network_for
+
+QUESTIONS = [
+    ("the fox saw the hen and the Fox ran", "the XXXXX ran off", "fox"),
+    ("hen", "XXXXX", "hen"),
+    ("a hen saw a dog", "a dog saw the XXXXX and ran", "hen"),
+]
+CORPUS = corpus_of(*QUESTIONS)
+VARIANTS = [
+    ("as", {}),
+    ("aoa", {}),
+    ("cas", {"cas_mode": "avg"}),
+    ("cas", {"cas_mode": "max"}),
+    *(("cas", {"cas_mode": mode, "cas_softmax": True}) for mode in ("sum", "avg", "max")),
+]
+
+
+@pytest.fixture(
+    scope="module", params=VARIANTS, ids=lambda pair: "-".join([pair[0], *map(str, pair[1].values())])
+)
+def network(request):
+    return network_for(CORPUS, request.param[0], **request.param[1])
+
+
+def softmax(scores):
+    return np.exp(scores) / np.exp(scores).sum()
+
+
+def gru(vectors, weights, layer):
+    def gate(name):
+        return (weights[f"{layer}.{kind}_{name}"] for kind in ("W_in_to", "W_hid_to", "b"))
+
+    (W_r, U_r, b_r), (W_u, U_u, b_u), (W_c, U_c, b_c) = map(
+        gate, ("resetgate", "updategate", "hidden_update")
+    )
+    h, states = np.zeros(len(b_r)), []
+    for x in vectors:
+        r = 1 / (1 + np.exp(-(x @ W_r + h @ U_r + b_r)))
+        u = 1 / (1 + np.exp(-(x @ W_u + h @ U_u + b_u)))
+        h = (1 - u) * h + u * np.tanh(x @ W_c + r * (h @ U_c) + b_c)
+        states.append(h)
+    return states
+
+
+def word_probabilities(network, weights, document, query):
+    def both_ways(words, name):
+        vectors = [weights["embeddings.W"][network.vocabulary.rows[word]] for word in words]
+        return gru(vectors[::-1], weights, f"{name}_layer1")[::-1], gru(
+            vectors, weights, f"{name}_back_layer1"
+        )
+
+    d = np.hstack(both_ways(document, "d"))
+    backward, forward = both_ways(query, "q")
+    settings = network.settings
+    if settings.reader == "as":
+        s = softmax([d_i @ np.hstack([backward[0], forward[-1]]) for d_i in d])
+    else:
+        M = np.array([[d_i @ q_t for q_t in np.hstack([backward, forward])] for d_i in d])
+        alphas = [softmax(column) for column in M.T]
+        if settings.reader == "aoa":
+            beta = np.mean([softmax(row) for row in M], axis=0)
+            s = sum(beta_t * alpha_t for beta_t, alpha_t in zip(beta, alphas, strict=True))
+        else:
+            merged = {"sum": np.sum, "avg": np.mean, "max": np.max}[settings.cas_mode](alphas, axis=0)
+            s = softmax(merged) if settings.cas_softmax else merged / merged.sum()
+    return {word: sum(s[i] for i, other in enumerate(document) if other == word) for word in document}
+
+
+def plain_loss(network, weights):
+    shares = [word_probabilities(network, weights, d.split(), q.split())[a] for d, q, a in QUESTIONS]
+    return -np.mean(np.log(shares))
+
+
+@pytest.mark.parametrize("examples", [(0, 1, 2), (2, 0), (0,), (1,), (2,), (1, 1)])
+def test_probabilities_match_the_equations_whatever_the_batch(network, examples):
+    batch = batch_of(CORPUS, network, *examples)
+    for example, output, columns in zip(examples, network.predict(batch), batch.columns, strict=True):
+        document, query, _ = QUESTIONS[example]
+        expected = word_probabilities(network, network.get_weights(), document.split(), query.split())
+        ours = dict(
+            zip((CORPUS.words[word] for word in CORPUS.choices(example)), output[columns], strict=True)
+        )
+        assert ours == pytest.approx(expected, abs=2e-6)
+
+
+def test_gradients_match_finite_differences_of_the_equations(network):
+    run = network.compile([network.loss, *T.grad(network.loss, list(network.parameters.values()))])
+    loss, *gradients = run(batch_of(CORPUS, network))
+    weights = {name: array.astype(float) for name, array in network.get_weights().items()}
+    assert loss == pytest.approx(plain_loss(network, weights), abs=1e-5)
+    rng = np.random.default_rng(1)
+    for (name, array), gradient in zip(weights.items(), gradients, strict=True):
+        direction = rng.normal(size=array.shape)
+        up, down = (plain_loss(network, weights | {name: array + step * direction}) for step in (1e-6, -1e-6))
+        assert (gradient * direction).sum() == pytest.approx((up - down) / 2e-6, rel=1e-4, abs=1e-6), name
+
+
+@pytest.mark.parametrize("att_func", ["bilinear", "mlp", "dot", "avg", "last"])
+def test_stanford_ignores_padding_and_batch_mates(att_func):
+    corpus = corpus_of(("@entity7 met @entity3 and @entity9", "then XXXXX ran", "@entity3"),
+                       ("@entity1 @entity7", "XXXXX", "@entity1"))  # fmt: skip
+    network = network_for(corpus, "stanford", att_func=att_func)
+    together = network.predict(batch_of(corpus, network))
+    for example, entities in enumerate([3, 2]):
+        assert np.count_nonzero(together[example]) == entities
+        np.testing.assert_allclose(
+            network.predict(batch_of(corpus, network, example))[0], together[example], 1e-5
+        )
+
+
+def test_unseen_words_have_their_own_sums_and_vectors():
+    network = network_for(CORPUS, "aoa")
+    news = corpus_of(
+        ("Quill saw Brack saw Quill", "Brack saw XXXXX", "Quill"), ("the Zed ran", "XXXXX", "Zed")
+    )
+    alone, together = batch_of(news, network, 0), batch_of(news, network, 1, 0)
+    seen = network.inspect(alone)
+    quill, _, brack = seen["probabilities"][0][alone.columns[0]]
+    assert (quill, brack) == pytest.approx((seen["attention"][0, [0, 4]].sum(), seen["attention"][0, 2]))
+    assert len(np.unique(together.unseen, axis=0)) == 3
+    assert network.predict(together)[1][together.columns[1]][0] == pytest.approx(quill)
+
+
+def test_loss_and_update_stay_finite_when_the_answer_gets_no_attention():
+    network = network_for(CORPUS, "as", hidden_size=200)
+    corpus = corpus_of(*((QUESTIONS[0][0], QUESTIONS[0][1], word) for word in QUESTIONS[0][0].split()))
+    network.set_weights(
+        {name: 50 * abs(w) if ".W_hid" in name else 50 * w for name, w in network.get_weights().items()}, ""
+    )
+    batch = batch_of(corpus, network)
+    assert network.predict(batch)[np.arange(len(corpus)), batch.answer].min() == 0
+    assert np.isfinite(network.train(batch))
+    assert all(np.isfinite(weights).all() for weights in network.get_weights().values())
+
+
+def test_aoa_starts_as_its_paper_says():
+    tiny = network_for(CORPUS, "aoa", embedding_size=40)
+    weights = Network(tiny.settings, tiny.vocabulary).get_weights()
+    assert 0.045 < abs(weights.pop("embeddings.W")).max() <= 0.05
+    for name, array in weights.items():
+        expected = np.eye(3) if array.ndim == 2 else 0
+        np.testing.assert_allclose(array.T @ array, expected, atol=1e-6, err_msg=name)

@@ -1,0 +1,49 @@
+"""Small training runs through main.py, in this process or in one of their own."""
+
+import os
+import subprocess
+import sys
+import time
+
+import numpy as np
+
+import main
+from cloze_reader._storage import fetch
+from tests.support import ROOT
+
+
+def flags(sample, model, *others, reader="aoa"):
+    """Five updates an epoch, on the `tiny_sample` fixture."""
+    sizes = ["--embedding_size", 6, "--hidden_size", 4, "--batch_size", 8, "--threads", 1]
+    files = ["--train_file", sample / "train.txt", "--dev_file", sample / "valid.txt", "--model_file", model]
+    return list(map(str, ["--reader", reader, *sizes, *files, *others]))
+
+
+def run(*arguments):
+    main.main(list(map(str, arguments)))
+
+
+def start(arguments, **environment):
+    return subprocess.Popen(
+        [sys.executable, ROOT / "main.py", *arguments],
+        env=os.environ | environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def wait_for(condition, process):
+    while not condition():
+        assert process.poll() is None, process.stdout.read()
+        time.sleep(0.005)
+
+
+def state_of(model):
+    return fetch(f"{model}.state", "run state", 1)
+
+
+def assert_same_run(model, other):
+    """Bit for bit: the best model, the latest weights, the optimiser and the random streams."""
+    assert model.read_bytes() == other.read_bytes()
+    np.testing.assert_equal(state_of(model)[1], state_of(other)[1])

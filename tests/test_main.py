@@ -1,0 +1,181 @@
+"""Training, saving and predicting, as the command line does them."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+
+from cloze_reader._model_file import SavedModel
+from cloze_reader._predictions import read_predictions
+from cloze_reader.formats import read_examples
+from tests.runs import flags, run
+from tests.support import python, shared
+
+TINY = ["--embedding_size", 6, "--hidden_size", 4]
+
+
+def accuracies(output, name="Dev"):
+    return re.findall(rf"{name} accuracy: (\d+\.\d\d) % \(\d+ of (\d+) examples\)", output)
+
+
+def write_jsonl(path, *records):
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    return path
+
+
+@pytest.fixture(scope="module")
+def models(tiny_sample, tmp_path_factory):
+    paths = [tmp_path_factory.mktemp("models") / name for name in ("first model.pkl.gz", "second")]
+    for path, reader in zip(paths, ["aoa", "stanford"], strict=True):
+        run(*flags(tiny_sample, path, "--max_updates", 2, reader=reader))
+    return paths
+
+
+@pytest.mark.parametrize("reader", ["stanford", "as", "cas", "aoa"])
+def test_real_news_trains_saves_and_reloads(reader, tmp_path, capsys):
+    questions, model = shared("data/cnn_dm/cnn/questions"), tmp_path / "model"
+    dev = ["--dev_file", questions / "validation", "--max_dev", 40]
+    vectors = ["--embedding_file", shared("data/embeddings/glove.6B.100d.head.txt")]
+    train = [
+        "--train_file",
+        questions / "training",
+        "--max_train",
+        40,
+        "--num_epoches",
+        1,
+        "--hidden_size",
+        4,
+    ]
+    run(
+        "--reader",
+        reader,
+        *train,
+        *dev,
+        *vectors,
+        "--model_file",
+        model,
+        "--predictions_file",
+        tmp_path / "a",
+    )
+    run("--test_only", "True", "--pre_trained", model, *dev, "--predictions_file", tmp_path / "b")
+    first, *others = accuracies(capsys.readouterr().out)
+    assert others == [first, first] and first[1] == "40"
+    assert (tmp_path / "a").read_text() == (tmp_path / "b").read_text()
+    assert SavedModel.read(model).settings.embedding_size == 100
+    for prediction, example in zip(read_predictions(tmp_path / "a"), read_examples(dev[1]), strict=False):
+        assert {choice.word for choice in prediction.nbest} <= set(example.choices)  # as the file spells them
+
+
+@pytest.mark.parametrize("reader", ["stanford", "as", "cas", "aoa"])
+def test_each_reader_learns(reader, tmp_path, capsys):
+    rng = np.random.default_rng(0)
+    records = []
+    for _ in range(64):
+        names = [f"@entity{n}" for n in rng.permutation(4)]
+        document = [
+            word
+            for name, verb in zip(names, rng.permutation(list("abcd")), strict=True)
+            for word in (name, verb)
+        ]
+        records.append(
+            {"document": document, "question": ["XXXXX", "a"], "answer": document[document.index("a") - 1]}
+        )
+    data = write_jsonl(tmp_path / "data", *records)
+    training = [
+        "--optimizer",
+        "adam",
+        "-lr",
+        0.02,
+        "--num_epoches",
+        60,
+        "--embedding_size",
+        16,
+        "--hidden_size",
+        16,
+    ]
+    run(
+        "--reader",
+        reader,
+        *training,
+        "--train_file",
+        data,
+        "--dev_file",
+        data,
+        "--model_file",
+        tmp_path / "m",
+    )
+    assert float(accuracies(capsys.readouterr().out)[-1][0]) > 90
+
+
+def test_the_best_model_is_kept_and_scores_the_test_set_once(tiny_sample, tmp_path, capsys):
+    model, log = tmp_path / "model", tmp_path / "log"
+    outputs = ["--log_file", log, "--test_predictions_file", tmp_path / "test", "--nbest", 3]
+    schedule = ["--max_updates", 7, "--eval_iter", 2, "-lr", 0.1]
+    run(*flags(tiny_sample, model, *schedule, "--test_file", tiny_sample / "test.txt", *outputs))
+    output = capsys.readouterr().out
+    *during, final = (float(score) for score, _ in accuracies(output))
+    metrics = [json.loads(line) for line in (tmp_path / "model.metrics.jsonl").read_text().splitlines()]
+    assert [(line["update"], line["epoch"]) for line in metrics] == [(2, 1), (4, 1), (6, 2), (7, 2)]
+    assert [line["dev_accuracy"] for line in metrics] == during and final == max(during) > min(during)
+    assert [count for _, count in accuracies(output, "Test")] == ["10"]
+    assert [(p.id, len(p.nbest)) for p in read_predictions(tmp_path / "test")] == [(n, 3) for n in range(10)]
+    assert log.read_text() == output and "\r" not in output
+
+
+def test_the_seed_fixes_the_run(tiny_sample, models, tmp_path):
+    python("main.py", *flags(tiny_sample, tmp_path / "same", "--max_updates", 2), env={"PYTHONHASHSEED": "5"})
+    run(*flags(tiny_sample, tmp_path / "other", "--max_updates", 2, "--random_seed", 1))
+    assert (tmp_path / "same").read_bytes() == models[0].read_bytes()
+    first, other = (SavedModel.read(path).weights for path in (models[0], tmp_path / "other"))
+    assert not np.allclose(first["embeddings.W"], other["embeddings.W"])
+
+
+def test_odd_examples_stay_in_the_predictions_and_the_count(models, tmp_path, capsys):
+    data = write_jsonl(
+        tmp_path / "odd",
+        {"id": "absent", "document": "Ada saw Rome .", "question": "XXXXX saw", "answer": "Ben"},
+        {"id": "no query", "document": "Zoë", "question": "", "answer": "Zoë"},
+        {
+            "id": "no answer",
+            "document": "Ada saw Rome .",
+            "question": "XXXXX",
+            "candidates": ["Oslo", "Rome"],
+        },
+    )
+    run("--test_only", "--pre_trained", models[0], "--dev_file", data, "--predictions_file", tmp_path / "out")
+    absent, no_query, no_answer = read_predictions(tmp_path / "out")
+    assert (absent.id, no_query.prediction, no_answer.answer) == ("absent", "Zoë", None)
+    assert [(choice.word, choice.prob > 0) for choice in no_answer.nbest] == [("Rome", True), ("Oslo", False)]
+    output = capsys.readouterr().out
+    assert accuracies(output) == [("50.00", "2")]
+    assert "unseen in training: 100.00 % (1 of 1 examples)" in output
+
+
+def test_one_file_is_split_and_unanswerable_examples_are_skipped(tmp_path, capsys):
+    records = [{"document": f"a b w{n // 2}", "question": "XXXXX", "answer": "ac"[n % 2]} for n in range(20)]
+    data = write_jsonl(tmp_path / "data", *records)
+    run("--reader", "as", *TINY, "--train_file", data, "--dev_fraction", 0.2, "--max_updates", 1,
+        "--model_file", tmp_path / "model")  # fmt: skip
+    output = capsys.readouterr().out
+    assert (
+        "Skipped 8 of 16" in output and "WARNING: 50.0 %" in output and "also in training: 0 of 2" in output
+    )
+    assert accuracies(output)[-1][1] == "4"
+
+
+def test_an_ensemble_averages_probabilities(tiny_sample, models, tmp_path):
+    def probabilities(*members):
+        files = ["--dev_file", tiny_sample / "valid.txt", "--predictions_file", tmp_path / "out"]
+        run("--test_only", "True", "--pre_trained", *members, *files, "--nbest", 10)
+        return np.array([[p for _, p in sorted((c.word, c.prob) for c in line.nbest)]
+                         for line in read_predictions(tmp_path / "out")])  # fmt: skip
+
+    expected = (probabilities(models[0]) + probabilities(models[1])) / 2
+    np.testing.assert_allclose(probabilities(*models), expected, rtol=1e-6)
+
+
+def test_help_is_grouped_shows_defaults_and_loads_no_theano():
+    result = python("-X", "importtime", "main.py", "--help")
+    assert "training:" in result.stdout and "(default: 1013)" in result.stdout
+    assert "theano" not in result.stderr

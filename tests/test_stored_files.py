@@ -1,0 +1,36 @@
+"""Released versions' files open whole. Never regenerate tests/stored: add a folder for a new version."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+from cloze_reader._model_file import SavedModel
+from cloze_reader._predictions import read_predictions
+from tests.runs import flags, run, state_of
+from tests.support import ROOT
+
+STORED = ROOT / "tests/stored/model-v1"
+
+
+@pytest.mark.parametrize("reader", ["stanford", "as", "cas", "aoa"])
+def test_a_stored_model_gives_its_stored_predictions(reader, tmp_path):
+    files = ["--dev_file", STORED / "questions.jsonl", "--predictions_file", tmp_path / "out"]
+    run("--test_only", "--pre_trained", STORED / f"{reader}.safetensors", *files)
+    for now, then in zip(*map(read_predictions, [tmp_path / "out", STORED / f"{reader}.jsonl"]), strict=True):
+        assert (now.id, now.prediction, now.answer) == (then.id, then.prediction, then.answer)
+        assert {c.word: c.prob for c in now.nbest} == pytest.approx(
+            {c.word: c.prob for c in then.nbest}, rel=1e-4
+        )
+
+
+def test_a_stored_run_goes_on_as_it_would_have(tmp_path):
+    shutil.copy(STORED / "aoa.safetensors.state", tmp_path / "model.state")
+    run(
+        *flags(
+            STORED, tmp_path / "model", "--batch_size", 2, "-lr", 0.1, "--max_updates", 5, "--resume", "True"
+        )
+    )
+    assert state_of(tmp_path / "model")[0]["updates"] == 5
+    for name, weights in SavedModel.read(STORED / "aoa-continued.safetensors").weights.items():
+        np.testing.assert_allclose(SavedModel.read(tmp_path / "model").weights[name], weights, atol=1e-4)

@@ -1,0 +1,75 @@
+// Runs every kernel on arrays of exactly the right size, and writes all results as raw floats.
+#include <cstdio>
+
+#include "../../theano_backend/kernels/library.cpp"
+
+using Floats = std::vector<float>;
+
+uint32_t state = 1;
+uint32_t next() { return (state = state * 1664525u + 1013904223u) >> 8; }
+
+Floats random(Index size, float bound = 1) {
+    Floats values(size);
+    for (float& value : values) value = bound * (next() / 8388608.f - 1);
+    return values;
+}
+
+void show(const Floats& values) { fwrite(values.data(), sizeof(float), values.size(), stdout); }
+
+void recurrence(Index lstm, Index batch, Index time, Index E, Index H) {
+    const Index G = (3 + lstm) * H, tokens = batch * time, biases = (lstm ? 7 : 3) * H;
+    Floats mask(tokens), out(tokens * 2 * H), d_out = random(tokens * 2 * H);
+    for (Index b = 0; b < batch; b++) std::fill_n(&mask[b * time], next() % (time + 1), 1.f);
+    Recurrence r{lstm, batch, time, E, H, 2, 0.5f, mask.data(), out.data(), d_out.data(), {}};
+    std::vector<Floats> arrays;
+    auto keep = [&](Floats values) { return arrays.emplace_back(std::move(values)).data(); };
+    for (Index d = 0; d < 2; d++)
+        r.direction[d] = {d, keep(random(tokens * E)), keep(random(E * G, 0.2)), keep(random(H * G, 0.2)),
+                          keep(random(biases)), nullptr, keep(Floats(tokens * (4 + lstm) * H)),
+                          keep(Floats(tokens * E)), keep(Floats(E * G)), keep(Floats(H * G)), keep(Floats(biases))};
+    recurrence_forward(&r);
+    recurrence_backward(&r);
+    show(out);
+    for (auto& values : arrays) show(values);
+
+    std::vector<Index> words(tokens);
+    for (Index& word : words) word = next() % 3;
+    for (Direction& dir : r.direction) dir.x = keep(random(3 * G)), dir.words = words.data(), dir.saved = nullptr;
+    recurrence_forward(&r);
+    show(out);
+}
+
+void others(Index M, Index K, Index N) {
+    Floats a = random(2 * M * K), b = random(2 * K * N), c(2 * M * N), y(c), d_c(c);
+    const Index a_steps[] = {M * K, K, 1}, b_steps[] = {K * N, 1, K};
+    product(2, M, K, N, a.data(), a_steps, b.data(), b_steps, c.data());
+    softmax(2 * M, N, c.data(), y.data());
+    softmax_gradient(2 * M, N, c.data(), y.data(), d_c.data());
+    show(c), show(y), show(d_c);
+
+    std::vector<Index> rows(2 * M), source(K, -1);
+    for (Index& row : rows) row = next() % K;
+    Floats table = random(K * N), first(K * N), second(K * N, 1);
+    take_rows(2 * M, N, table.data(), rows.data(), y.data());
+    dropout(y.size(), y.data(), 5, 0.3f, d_c.data());
+    add(y.size(), y.data(), d_c.data(), c.data());
+    add_rows(2 * M, N, table.data(), rows.data(), c.data());
+    source[K - 1] = 2 * M - 1;
+    const Parameter p{K, N, table.data(), first.data(), second.data(), c.data(), source.data(), 0.1f};
+    show({float(squared_gradient_norm(&p))});
+    for (Rule rule : {SGD, RMSPROP, ADAM}) update(&p, rule, 0.5f, 0.01f);
+    show(table);
+}
+
+int main() {
+    for (Index threads : {1, 6}) {
+        set_threads(threads);
+        for (Index lstm : {0, 1}) {
+            recurrence(lstm, 1, 1, 1, 1);
+            recurrence(lstm, 7, 5, 3, 17);
+            recurrence(lstm, 13, 40, 33, 21);
+            recurrence(lstm, 2, 3, 390, 64);
+        }
+        others(1, 1, 1), others(7, 5, 17), others(9, 390, 65), others(1100, 3, 64);
+    }
+}

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from theano_backend import _kernels
+
+size = st.integers(1, 70)
+
+
+def normal(*shape):
+    return np.random.default_rng(shape).standard_normal(shape, np.float32)
+
+
+@given(st.integers(1, 3), size, st.integers(0, 70), size, st.booleans(), st.booleans())
+@example(2, 800, 400, 65, False, True)
+def test_batched_product(count, rows, depth, columns, transpose_a, transpose_b):
+    a = normal(count, depth, rows).swapaxes(1, 2) if transpose_a else normal(count, rows, depth)
+    b = (
+        normal(count, columns, depth).swapaxes(1, 2)
+        if transpose_b
+        else normal(count, depth, columns)[:, ::-1]
+    )
+    np.testing.assert_allclose(_kernels.batched_product(a, b), a.astype(float) @ b, atol=2e-4)
+
+
+@given(size, size, st.sampled_from([1, 30, 1e6]))
+def test_softmax_and_its_gradient(rows, width, scale):
+    scores, d_result = np.float32(scale) * normal(rows, width), normal(width, rows).T
+    odds = np.exp(scores.astype(float) - scores.max(axis=1, keepdims=True))
+    result = _kernels.softmax(scores)
+    np.testing.assert_allclose(result, odds / odds.sum(axis=1, keepdims=True), rtol=1e-5, atol=1e-37)
+    expected = result * (d_result - (result * d_result).sum(axis=1, keepdims=True))
+    np.testing.assert_allclose(_kernels.softmax_gradient(d_result, result), expected, atol=1e-6)
+
+
+def test_softmax_lets_nan_through():
+    assert np.isnan(_kernels.softmax(np.float32([[0, np.nan, 1]]))).all()
+
+
+@given(size, size, st.integers(0, 5000))
+def test_taking_and_adding_rows(rows, width, count):
+    table, values = normal(rows, width), normal(count, width)
+    chosen = np.random.default_rng(count).integers(-rows, rows, count)
+    np.testing.assert_array_equal(_kernels.take_rows(table, chosen), table[chosen])
+    added = _kernels.add_rows(table, values, chosen)
+    np.add.at(table, chosen, values)
+    np.testing.assert_array_equal(added, table)
+
+
+@pytest.mark.parametrize("row", [3, -4])
+def test_a_row_outside_the_table_is_refused(row):
+    with pytest.raises(IndexError):
+        _kernels.take_rows(normal(3, 2), np.array([row]))
+
+
+def test_dropout_is_unbiased_and_independent_between_seeds_and_neighbours():
+    first, second = (_kernels.dropout(np.ones(400_001, np.float32), seed, 0.2) for seed in (7, 8))
+    assert set(np.unique(first)) == {0, np.float32(1.25)}
+    assert (first == 0).mean() == pytest.approx(0.2, abs=0.003)
+    for a, b in [(first, second), *((first[lag:], first[:-lag]) for lag in (1, 16, 128, 131072))]:
+        assert abs(np.corrcoef(a, b)[0, 1]) < 0.008
