@@ -82,9 +82,10 @@ class AttentionOverAttentionLayer(MergeLayer):
 
 
 class ConsensusLayer(MergeLayer):
-    """Merge the α(t) by their sum, mean or maximum over t (Cui et al. 2016). Takes [α, document mask, query mask].
+    """Merge the α(t) by their sum, mean or maximum over t (Cui et al. 2016).
 
-    The paper prints a second softmax over the merged values. By default they are divided by their sum instead.
+    Takes [α, document mask, query mask]. The paper prints a second softmax over the merged values.
+    By default they are divided by their sum instead.
     """
 
     def __init__(self, incomings: list[Layer], mode: str = "avg", softmax: bool = False, **kwargs: Any):

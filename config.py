@@ -17,11 +17,8 @@ DEFAULTS: dict[str, Any] = dict(
     num_epoches=100, eval_iter=100, patience=0, random_seed=1013, model_file="model.safetensors", nbest=5,
     ensemble="all", rnn_backend="fused", test_only=False, debug=False, resume=False,
 )  # fmt: skip
-LEARNING_RATES = {
-    "sgd": 0.1,
-    "adam": 0.001,
-    "rmsprop": 0.001,
-}  # for an optimiser that is not the reader's own
+# For an optimiser that is not the reader's own.
+LEARNING_RATES = {"sgd": 0.1, "adam": 0.001, "rmsprop": 0.001}
 
 # Each paper's settings, with its sizes for CNN.
 _POINTER = dict(lowercase=False, max_words=0, optimizer="adam", embedding_range=0.1, dropout_rate=0.0)
@@ -85,13 +82,13 @@ def _check_combination(args: argparse.Namespace) -> None:
     for wrong, message in (
         (training and not args.train_file, "give a --train_file, or --test_only True with --pre_trained"),
         (training and not (args.dev_file or args.dev_fraction), "give a --dev_file, or a --dev_fraction"),
-        (training and members > 1, "training starts from one --pre_trained model; an ensemble needs --test_only True"),
+        (training and members > 1, "several --pre_trained models are an ensemble; add --test_only True"),
         (args.dev_file and args.dev_fraction, "give a --dev_file or a --dev_fraction, not both"),
         (args.dev_fraction and not args.train_file, "--dev_fraction splits the --train_file; give one"),
         (args.test_only and not members, "--test_only needs a model; give one or more with --pre_trained"),
         (not (args.dev_file or args.dev_fraction or args.test_file), "give the --dev_file to predict"),
         (args.test_predictions_file and not args.test_file, "--test_predictions_file needs a --test_file"),
-        (args.ensemble != "all" and training, "--ensemble chooses among trained models; add --test_only True"),
+        (args.ensemble != "all" and training, "--ensemble is for trained models; add --test_only True"),
         (args.ensemble != "all" and not args.select_file, "--ensemble top or greedy needs a --select_file"),
         (args.select_file and args.ensemble == "all", "--select_file needs --ensemble top or greedy"),
     ):  # fmt: skip

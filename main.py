@@ -40,10 +40,10 @@ def main(argv: Sequence[str] | None = None) -> None:
 
     with logging_to(args.log_file), ExitStack() as stack:
         start_backend(args.threads)
-        dev, test = load(args.dev_file, args, args.max_dev), load(args.test_file, args)
+        dev = load(args.dev_file, args, args.max_dev) if args.dev_file else None
+        test = load(args.test_file, args) if args.test_file else None
         if args.dev_fraction or not args.test_only:
             train = load(args.train_file, args, args.max_train)
-            assert train is not None
         if args.dev_fraction:
             train, dev = splits.hold_out(train, args.dev_fraction, settings.random_seed, args.train_file)
             dev = dev.subset(slice(args.max_dev))
@@ -65,15 +65,13 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 def start_backend(threads: int | None) -> None:
-    """Theano loads here, after the flags and files are checked. An unusable compiler or device ends the run."""
+    """Theano loads here, once flags and files are checked. An unusable compiler or device ends the run."""
     import theano_backend
 
     log.info(f"Device: {theano_backend.device_name()}; CPU threads: {theano_backend.set_threads(threads)}")
 
 
-def load(path: str | None, args: Namespace, limit: int | None = None) -> Corpus | None:
-    if path is None:
-        return None
+def load(path: str, args: Namespace, limit: int | None = None) -> Corpus:
     corpus = load_corpus(path, args.cache_dir or default_cache_dir(), args.format, limit)
     log.info(f"Read {len(corpus)} examples from {path}")
     return corpus
@@ -116,7 +114,6 @@ def fit(
 
 def choose_members(models: list[SavedModel], args: Namespace) -> list[SavedModel]:
     corpus = load(args.select_file, args)
-    assert corpus is not None
     if (corpus.rows["answer"] < 0).all():
         raise UserError("has no answers, so it cannot choose an ensemble's members", args.select_file)
 

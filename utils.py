@@ -28,7 +28,9 @@ def load_data(
     """
     corpus = Corpus.of(islice(read_examples(in_file), max_example))
     lowered = [word.lower() for word in corpus.words]
-    documents, questions, answers = [], [], []
+    documents: list[str] = []
+    questions: list[str] = []
+    answers: list[str] = []
     for example, answer in enumerate(corpus.rows["answer"].tolist()):
         numbers = corpus.number_entities(example) if relabeling else {}
         if numbers and answer >= 0 and corpus.is_marker[answer]:

@@ -44,7 +44,7 @@ def new_settings(args: Namespace) -> Settings:
 
 
 def read_model(path: AnyPath, args: Namespace) -> SavedModel:
-    """A model with its own settings, less those that a flag may change. Flags that contradict it are refused."""
+    """A model with its own settings, less those that a flag may change. Contradicting flags are refused."""
     saved = SavedModel.read(path)
     changes = {field.name: args.given[field.name] for field in fields(Settings) if field.name in args.given}
     for name in FIXED:

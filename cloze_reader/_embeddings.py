@@ -19,7 +19,7 @@ def initial_embeddings(
     init: Callable[[tuple[int, int]], np.ndarray],
     ignore_case: bool = False,
 ) -> np.ndarray:
-    """Random rows, except for the words in the file. With `ignore_case`, "Fox" may take the vector of "fox"."""
+    """Random rows, except for the file's words. With `ignore_case`, "Fox" may take the vector of "fox"."""
     table = init((max(rows.values(), default=1) + 1, size))
     if path is not None:
         fallbacks = {word: word.lower() if ignore_case else word for word in rows}

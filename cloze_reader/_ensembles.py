@@ -12,7 +12,7 @@ def average(members: Sequence[Scores]) -> Scores:
 
 
 def select(method: str, members: Sequence[Scores], count_right: Callable[[Scores], int]) -> list[int]:
-    """The places of the best 70 % ("top"), or of those that raise the accuracy when tried best first ("greedy")."""
+    """The places of the best 70 % ("top"), or of those that help when tried best first ("greedy")."""
     ranked = sorted(range(len(members)), key=lambda member: -count_right(members[member]))
     if method == "top":
         return sorted(ranked[: (7 * len(ranked) + 5) // 10])

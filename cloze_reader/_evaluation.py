@@ -34,7 +34,7 @@ def score(network: "Network", corpus: Corpus) -> Scores:
 
 def check_readable(corpus: Corpus, vocabulary: Vocabulary) -> None:
     if vocabulary.relabelled and not corpus.is_marker.any() and not corpus.lengths("candidates").any():
-        cause = "this Stanford model chooses among @entity markers or listed candidates, and the input has neither"
+        cause = "this Stanford model chooses among @entity markers or candidates, and the input has neither"
         raise UserError(f"{cause}; list the candidates, or use a model of another reader")
 
 
@@ -43,7 +43,7 @@ def choice_probabilities(output: np.ndarray, columns: np.ndarray, corpus: Corpus
     if not np.isfinite(probabilities).all():
         raise Diverged("the reader's probabilities are not finite")
     if np.bincount(columns + 1, minlength=2)[1:].max() > 1:
-        # Lower-casing has pooled choices such as "Fox" and "fox". The document's commoner spelling stands for both.
+        # Lower-casing has pooled choices such as "Fox" and "fox". The commoner spelling stands for both.
         document = corpus.part("document", example)
         counts = np.array([np.count_nonzero(document == word) for word in corpus.choices(example)])
         order = np.argsort(-counts, kind="stable")

@@ -44,7 +44,7 @@ def path(text: str) -> str:
 
 
 def flag_adder(group: argparse._ArgumentGroup, defaults: dict[str, dict[str, Any]]) -> Callable[..., None]:
-    """A function that adds a flag to `group`. An absent flag is None; its help shows each reader's default."""
+    """A function that adds a flag to `group`. An absent flag is None; its help shows the defaults."""
 
     def flag(name: str, help: str, kind: Any = path, short: str | None = None, **options: Any) -> None:
         if isinstance(kind, list):

@@ -33,7 +33,7 @@ class Inputs:
 
 
 class _WordVectorsLayer(MergeLayer):
-    """The vectors of a batch's distinct words: rows of the embeddings, then the fixed ones of unseen words."""
+    """The vectors of a batch's distinct words: rows of the embeddings, then unseen words' fixed ones."""
 
     def __init__(self, incomings: list[InputLayer], W: np.ndarray, name: str):
         super().__init__(incomings, name=name)

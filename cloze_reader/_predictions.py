@@ -69,7 +69,8 @@ def read_predictions(path: AnyPath) -> list[Prediction]:
                 predictions.append(_parse(json.loads(line), len(predictions)))
             except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
                 raise UserError(
-                    'not a whole prediction; each line is JSON with "nbest": [{"word": ..., "prob": ...}, ...] '
+                    "not a whole prediction; each line is JSON with "
+                    '"nbest": [{"word": ..., "prob": ...}, ...] '
                     "and probabilities from 0 to 1. If the file was cut short, predict again",
                     path,
                     number,

@@ -205,9 +205,8 @@ class Run:
             weights = self.network.get_weights() if best is self.state.closing else self._best_weights
             SavedModel(self.files.model, self.network.settings, self.network.vocabulary, weights).write()
             self._in_model_file = best
-            log.info(
-                f"Best so far: {best['dev_accuracy']:.2f} % after update {best['update']}, in {self.files.model}"
-            )
+            accuracy, update = best["dev_accuracy"], best["update"]
+            log.info(f"Best so far: {accuracy:.2f} % after update {update}, in {self.files.model}")
 
     def _save(self) -> None:
         self._check_finite()

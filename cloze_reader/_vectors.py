@@ -100,7 +100,7 @@ def _lines(path: AnyPath) -> Rows:
         if name not in _members(packed):
             raise UserError(f"has no member {name}; choose from {', '.join(_members(packed))}", archive)
         with packed.open(name) as member:
-            member.name = ""  # so that its content decides, as with any file
+            member.name = ""  # type: ignore[misc]  # so that its content decides, as with any file
             yield from decode_lines(member, path)
 
 

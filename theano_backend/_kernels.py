@@ -34,7 +34,7 @@ def point(struct: ctypes.Structure, **arrays: Array | None) -> None:
 
 
 def dense(array: Array) -> Array:
-    return np.require(array, np.float32, "CA")
+    return np.require(array, np.float32, ["C", "A"])
 
 
 def empty(*shape: int) -> Array:

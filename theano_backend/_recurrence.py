@@ -3,7 +3,7 @@
 import ctypes
 from collections.abc import Sequence
 from ctypes import c_float, c_int64, c_void_p
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,7 +14,7 @@ import theano
 import theano.tensor as T
 from theano.gradient import DisconnectedType, grad_undefined
 
-Tensor = T.TensorVariable
+Tensor: TypeAlias = T.TensorVariable
 
 # Blocks of H floats: gates, biases with peepholes, and values saved for each token. See kernels/cells.h.
 BLOCKS = {"gru": (3, 3, 4), "lstm": (4, 7, 5)}
@@ -41,7 +41,7 @@ def in_fours(items: Sequence[Any]) -> list[Sequence[Any]]:
 
 
 class _RecurrentOp(theano.Op):
-    """`backwards` has an entry for each direction; `clip` bounds the gates' gradients, and may be infinite."""
+    """`backwards` has an entry for each direction; `clip`, maybe infinite, bounds the gates' gradients."""
 
     __props__ = ("cell", "backwards", "clip")
 

@@ -72,6 +72,7 @@ def recurrent_layer(rnn_layer: Any, fused: bool, weights: Any = None) -> Callabl
     Any other layer is returned as it is.
     """
     fused = fused and theano.config.floatX == "float32"
+    gates: tuple[str, ...]
     if rnn_layer is layers.GRULayer:
         layer, gates, tanh_gate = FusedGRULayer if fused else layers.GRULayer, GRU_GATES, "hidden_update"
     elif rnn_layer is layers.LSTMLayer:

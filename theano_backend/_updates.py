@@ -32,7 +32,7 @@ class _Parameter(ctypes.Structure):
 
 
 class Update(theano.Op):
-    """(step number, then for each parameter: weights, means, gradient, any row numbers) -> weights and means."""
+    """(step, then each parameter's weights, means, gradient and any row numbers) -> weights and means."""
 
     __props__ = ("rule", "rate", "max_norm", "l2", "sparse")
 
@@ -90,7 +90,8 @@ def fused_updates(
 ) -> OrderedDict:
     """The updates of `lasagne.updates.<rule>`, with the same state in the same order.
 
-    Each gradient first gains l2[i] * params[i], and all are scaled to a norm of at most `max_norm`, unless it is 0.
+    Each gradient first gains l2[i] * params[i], and all are scaled to a norm of at most `max_norm`,
+    unless that is 0.
     """
     steps = theano.shared(np.float32(0))
     inputs, changed, sparse = [steps + np.float32(1)], [], []

@@ -1,4 +1,6 @@
-"""The same steps in PyTorch, on its fastest path. Runs in its own environment. Usage: READER DEVICE THREADS"""
+"""The same steps in PyTorch, on its fastest path.
+
+Runs in its own environment. Usage: READER DEVICE THREADS"""
 
 import sys
 from collections.abc import Callable

@@ -55,7 +55,7 @@ def sgemm_peak(threads: int, size: int = 3072) -> float:
 
 def time_steps(commands: dict[str, list], turns: int) -> dict[tuple[str, str], float]:
     """The median seconds of each (task, system)."""
-    seconds = defaultdict(list)
+    seconds: dict[tuple[str, str], list[float]] = defaultdict(list)
     with ExitStack() as stack:
         pipes: dict = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
         workers = {
@@ -92,14 +92,8 @@ def table(
             backend: [sys.executable, "-m", "scripts.benchmarks.ours", reader, backend, str(threads)]
             for backend in backends
         }
-        commands["PyTorch"] = [
-            torch_python,
-            "-m",
-            "scripts.benchmarks.pytorch",
-            reader,
-            torch_device,
-            str(threads),
-        ]
+        commands["PyTorch"] = [torch_python, "-m", "scripts.benchmarks.pytorch"]
+        commands["PyTorch"] += [reader, torch_device, str(threads)]
         seconds = time_steps(commands, turns)
         for task in ("train", "predict"):
             cells = [f"{seconds[task, system]:.3f}" for system in systems]

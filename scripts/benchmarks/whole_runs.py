@@ -50,17 +50,10 @@ def daily_mail(folder: Path) -> Iterator[str]:
         tokens = _write_news(train, questions)
         seconds, _ = _run("-c", LOAD, train, folder)
         speed = f"{seconds:.0f} s, {tokens / seconds / 1e6:.1f}M tokens/s"
-        yield f"| Loading {questions:,} generated questions ({tokens / 1e6:.0f}M tokens) | {speed} | proportional |"
-    files = [
-        "--train_file",
-        train,
-        "--dev_file",
-        dev,
-        "--model_file",
-        folder / "model",
-        "--cache_dir",
-        folder,
-    ]
+        size = f"{questions:,} generated questions ({tokens / 1e6:.0f}M tokens)"
+        yield f"| Loading {size} | {speed} | proportional |"
+    files = ["--train_file", train, "--dev_file", dev]
+    files += ["--model_file", folder / "model", "--cache_dir", folder]
     for reader in ("stanford", "aoa"):
         sizes = ["--reader", reader, "--preset", "dailymail" if reader == "stanford" else "laptop"]
         _, memory = _run("main.py", *sizes, "--max_updates", "10", *files)
@@ -68,7 +61,7 @@ def daily_mail(folder: Path) -> Iterator[str]:
 
 
 def _write_news(path: Path, questions: int) -> int:
-    """Stanford's format, with Daily Mail's lengths and questions to an article. Returns the tokens written."""
+    """Stanford's format, with Daily Mail's lengths and questions to an article. Returns its token count."""
     rng = np.random.default_rng(questions)
     words = [f"w{number:x}" for number in zipf(rng, DAILY_MAIL_VOCABULARY, 2_000_000).tolist()]
     entities = " ".join(f"@entity{number}" for number in range(ENTITIES))
@@ -88,11 +81,11 @@ def _write_news(path: Path, questions: int) -> int:
     return tokens
 
 
-def _run(*arguments: str | Path, **environment: str) -> tuple[float, int]:
+def _run(*arguments: object, **environment: str) -> tuple[float, int]:
     """Seconds, and the most bytes held that no file backs (on Linux; sampled every 20 ms)."""
     started, memory = time.perf_counter(), 0
     options: dict = {"cwd": ROOT, "env": os.environ | environment, "stdout": subprocess.DEVNULL}
-    process = subprocess.Popen([sys.executable, *arguments], **options)
+    process = subprocess.Popen([sys.executable, *map(str, arguments)], **options)
     while process.poll() is None:
         with suppress(OSError):
             for kilobytes in re.findall(r"RssAnon:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()):
