@@ -122,9 +122,8 @@ class AttentionSumLayer(MergeLayer):
     def get_output_for(self, inputs: list[Tensor], **kwargs: object) -> Tensor:
         attention, words = inputs  # both (batch, |D|)
         batch = words.shape[0]
-        cells = words + (T.arange(batch) * self.num_words).dimshuffle(
-            0, "x"
-        )  # places in the flattened result
+        row_starts = T.arange(batch) * self.num_words  # in the flattened result
+        cells = words + row_starts.dimshuffle(0, "x")
         sums = T.zeros((batch * self.num_words,), attention.dtype)
         return T.inc_subtensor(sums[cells.flatten()], attention.flatten()).reshape((batch, self.num_words))
 

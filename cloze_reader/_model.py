@@ -16,9 +16,8 @@ from cloze_reader._output import AnyPath
 from cloze_reader.formats import make_example
 
 _PACKAGE = Path(__file__).parent
-_DATA = (
-    _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent / "data"
-)  # a wheel, or a checkout
+# A wheel has it inside the package, and a checkout beside it.
+_DATA = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent / "data"
 SMALL_MODEL = _DATA / "aoa-small.safetensors"
 
 

@@ -1,8 +1,10 @@
 """Re-rank a reader's best answers with n-gram language models; see docs/reranking.md."""
 
 import argparse
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from cloze_reader._errors import Parser, UserError, as_command
@@ -18,7 +20,8 @@ PAPER_FEATURES = ["reader", "global", "local", "class"]
 @as_command()
 def main(argv: Sequence[str] | None = None) -> None:
     """Run `train`, `apply` or `baseline`. A mistake exits with status 2 and one line."""
-    parser = Parser(prog="python -m rerank", description=__doc__)
+    prog = "cloze-rerank" if Path(sys.argv[0]).name == "cloze-rerank" else "python -m rerank"
+    parser = Parser(prog=prog, description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
     for name, summary, add_flags in [
         ("train", "make the language models and tune the weights on validation predictions", _train_flags),

@@ -37,27 +37,9 @@ def test_real_news_trains_saves_and_reloads(reader, tmp_path, capsys):
     questions, model = shared("data/cnn_dm/cnn/questions"), tmp_path / "model"
     dev = ["--dev_file", questions / "validation", "--max_dev", 40]
     vectors = ["--embedding_file", shared("data/embeddings/glove.6B.100d.head.txt")]
-    train = [
-        "--train_file",
-        questions / "training",
-        "--max_train",
-        40,
-        "--num_epoches",
-        1,
-        "--hidden_size",
-        4,
-    ]
-    run(
-        "--reader",
-        reader,
-        *train,
-        *dev,
-        *vectors,
-        "--model_file",
-        model,
-        "--predictions_file",
-        tmp_path / "a",
-    )
+    train = ["--reader", reader, "--train_file", questions / "training", "--max_train", 40]
+    train += ["--num_epoches", 1, "--hidden_size", 4, "--model_file", model]
+    run(*train, *dev, *vectors, "--predictions_file", tmp_path / "a")
     run("--test_only", "True", "--pre_trained", model, *dev, "--predictions_file", tmp_path / "b")
     first, *others = accuracies(capsys.readouterr().out)
     assert others == [first, first] and first[1] == "40"

@@ -34,25 +34,9 @@ _KERNELS: dict[type, Callable[..., Array]] = {
 
 # Ops whose Python form is one NumPy call.
 _NUMPY_OPS = (
-    *(
-        T.DimShuffle,
-        T.Reshape,
-        T.Flatten,
-        T.Rebroadcast,
-        T.Join,
-        T.Split,
-        T.Alloc,
-        T.Subtensor,
-        T.IncSubtensor,
-    ),
-    *(
-        T.elemwise.CAReduce,
-        T.MaxAndArgmax,
-        T.ScalarFromTensor,
-        T.TensorFromScalar,
-        T.opt.MakeVector,
-        T.opt.Assert,
-    ),
+    *(T.DimShuffle, T.Reshape, T.Flatten, T.Rebroadcast, T.Join, T.Split, T.Alloc),
+    *(T.Subtensor, T.IncSubtensor, T.elemwise.CAReduce, T.MaxAndArgmax),
+    *(T.ScalarFromTensor, T.TensorFromScalar, T.opt.MakeVector, T.opt.Assert),
     *(ops.Shape, ops.Shape_i, ops.DeepCopyOp, ops.ViewOp, scalar.ScalarOp),
 )
 

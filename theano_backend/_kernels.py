@@ -65,18 +65,8 @@ def batched_product(a: Array, b: Array) -> Array:
     if not a.size or not b.size:
         return np.zeros(shape, np.float32)
     result = empty(*shape)
-    call(
-        "product",
-        count,
-        rows,
-        depth,
-        columns,
-        a,
-        np.array(a.strides) // 4,
-        b,
-        np.array(b.strides) // 4,
-        result,
-    )
+    a_steps, b_steps = (np.array(x.strides) // x.itemsize for x in (a, b))
+    call("product", count, rows, depth, columns, a, a_steps, b, b_steps, result)
     return result
 
 
@@ -91,14 +81,8 @@ def softmax(scores: Array) -> Array:
 
 
 def softmax_gradient(d_result: Array, result: Array) -> Array:
-    d_scores = empty(*result.shape)
-    call(
-        "softmax_gradient",
-        *result.shape,
-        dense(np.broadcast_to(d_result, result.shape)),
-        dense(result),
-        d_scores,
-    )
+    d_scores, d_result = empty(*result.shape), np.broadcast_to(d_result, result.shape)
+    call("softmax_gradient", *result.shape, dense(d_result), dense(result), d_scores)
     return d_scores
 
 

@@ -52,16 +52,8 @@ def compile_module(source: Path, headers: Path) -> None:
     source.write_text(text)
     libraries = Path(sys.prefix) / "lib"
     to_libraries = os.path.relpath(libraries, Path(sysconfig.get_path("platlib")) / "pygpu")
-    command: list = [
-        shutil.which("gcc") or "clang",
-        "-shared",
-        "-fPIC",
-        "-O1",
-        "-w",
-        "-DNDEBUG",
-        "-std=gnu11",
-        source,
-    ]
+    compiler = shutil.which("gcc") or "clang"
+    command: list = [compiler, "-shared", "-fPIC", "-O1", "-w", "-DNDEBUG", "-std=gnu11", source]
     command += [f"-DCYTHON_{shortcut}=0" for shortcut in SHORTCUTS]
     command += [f"-I{path}" for path in (headers, np.get_include(), sysconfig.get_path("include"))]
     command += [f"-L{libraries}", "-lgpuarray", f"-Wl,-rpath,$ORIGIN/{to_libraries}"]
