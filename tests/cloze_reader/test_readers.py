@@ -134,9 +134,13 @@ def test_unseen_words_have_their_own_sums_and_vectors():
 def test_loss_and_update_stay_finite_when_the_answer_gets_no_attention():
     network = network_for(CORPUS, "as", hidden_size=200)
     corpus = corpus_of(*((QUESTIONS[0][0], QUESTIONS[0][1], word) for word in QUESTIONS[0][0].split()))
-    network.set_weights(
-        {name: 50 * abs(w) if ".W_hid" in name else 50 * w for name, w in network.get_weights().items()}, ""
-    )
+    # Every unit then holds the same ±1, the sign of its word's vector, so that scores are ±400.
+    fills = {"W_in_to_hidden_update": 1000, "b_updategate": 50}
+    weights = {
+        name: w if name == "embeddings.W" else np.full_like(w, fills.get(name.split(".")[-1], 0))
+        for name, w in network.get_weights().items()
+    }
+    network.set_weights(weights, "")
     batch = batch_of(corpus, network)
     assert network.predict(batch)[np.arange(len(corpus)), batch.answer].min() == 0
     assert np.isfinite(network.train(batch))

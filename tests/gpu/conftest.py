@@ -42,6 +42,6 @@ def device(device_name):
 
 @pytest.fixture
 def train_flags(tmp_path):
-    """A command whose data would be refused too, were it read before the device is opened."""
-    (data := tmp_path / "train.txt").write_bytes(b"\0")
+    """A command whose data starts well, but would be refused were it loaded before the device is opened."""
+    (data := tmp_path / "train.txt").write_text('{"document": "a b", "question": "XXXXX"}\n' * 5 + "cut")
     return ["main.py", "--train_file", data, "--dev_file", data, "--model_file", tmp_path / "model"]
