@@ -15,7 +15,7 @@ DEFAULTS: dict[str, Any] = dict(
     rnn_type="gru", att_func="bilinear", cas_mode="avg", cas_softmax=False, relabeling=True, lowercase=True,
     max_words=50_000, dropout_rate=0.2, optimizer="sgd", grad_clipping=10.0, l2=0.0, batch_size=32,
     num_epoches=100, eval_iter=100, patience=0, random_seed=1013, model_file="model.safetensors", nbest=5,
-    ensemble="all", rnn_backend="fused", test_only=False, debug=False, resume=False,
+    ensemble="all", rnn_backend="fused", precision="float32", test_only=False, debug=False, resume=False,
 )  # fmt: skip
 # For an optimiser that is not the reader's own.
 LEARNING_RATES = {"sgd": 0.1, "adam": 0.001, "rmsprop": 0.001}
@@ -91,6 +91,7 @@ def _check_combination(args: argparse.Namespace) -> None:
         (args.ensemble != "all" and training, "--ensemble is for trained models; add --test_only True"),
         (args.ensemble != "all" and not args.select_file, "--ensemble top or greedy needs a --select_file"),
         (args.select_file and args.ensemble == "all", "--select_file needs --ensemble top or greedy"),
+        (args.precision == "bf16" and args.rnn_backend == "scan", "--precision bf16 is not for scan"),
     ):  # fmt: skip
         if wrong:
             raise UserError(f"{message}; see --help")
@@ -166,4 +167,5 @@ def _parser() -> Parser:
     flag = flag_adder(parser.add_argument_group("speed"), defaults)
     flag("threads", "CPU threads (default: every core)", real(1, 1025, int))
     flag("rnn_backend", "our kernels, or Lasagne's plain layers and updates", ["fused", "scan"])
+    flag("precision", "of the factors in matrix products; bf16 needs AVX-512 BF16", ["float32", "bf16"])
     return parser

@@ -39,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     settings = models[0].settings if models else new_settings(args)
 
     with logging_to(args.log_file), ExitStack() as stack:
-        start_backend(args.threads)
+        start_backend(args.threads, args.precision)
         dev = load(args.dev_file, args, args.max_dev) if args.dev_file else None
         test = load(args.test_file, args) if args.test_file else None
         if args.dev_fraction or not args.test_only:
@@ -64,11 +64,13 @@ def main(argv: Sequence[str] | None = None) -> None:
             evaluate("Test", models, test, args.test_predictions_file or (None if dev else first_file), args)
 
 
-def start_backend(threads: int | None) -> None:
+def start_backend(threads: int | None, precision: str) -> None:
     """Theano loads here, once flags and files are checked. An unusable compiler or device ends the run."""
     import theano_backend
 
-    log.info(f"Device: {theano_backend.device_name()}; CPU threads: {theano_backend.set_threads(threads)}")
+    theano_backend.set_precision(precision)
+    threads = theano_backend.set_threads(threads)
+    log.info(f"Device: {theano_backend.device_name()}; CPU threads: {threads}; precision: {precision}")
 
 
 def load(path: str, args: Namespace, limit: int | None = None) -> Corpus:

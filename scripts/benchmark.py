@@ -23,7 +23,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     add("--parts", nargs="*", choices=["steps", "start", "daily_mail"], default=["steps", "start"],
         help="daily_mail writes 5 GB to the temporary folder (default: steps start)")  # fmt: skip
     add("--load_file", type=Path, help="also time the loading of this file, such as CBT's NE training set")
-    add("--backends", nargs="+", choices=["fused", "scan"], default=["fused", "scan"], help="(default: both)")
+    add("--backends", nargs="+", choices=["fused", "bf16", "scan"], default=["fused", "scan"],
+        help="bf16 is fused with --precision bf16 (default: fused scan)")  # fmt: skip
     add("--turns", type=positive, default=5, help="each times three steps of every system (default: 5)")
     add("--threads", type=positive, default=os.cpu_count(), help="(default: every core)")
     add("--torch_python", type=Path, help="a Python that has PyTorch (default: install one in .tools/torch)")

@@ -37,6 +37,7 @@ def refused(capsys):
         *(["--dev_fraction", "1"], ["--dev_fraction", "0.1"], ["--random_seed", "-1"], ["--nbest", "2.5"]),
         *(["--bidir", "maybe"], ["--reader", "bert"], ["--threads", "0"], ["--log_file", ""], ["--hidden"]),
         *(["--ensemble", "top"], ["--test_only"], ["--pre_trained"], ["--test_predictions_file", "x"]),
+        ["--precision", "bf16", "--rnn_backend", "scan"],
     ],
     ids=" ".join,
 )

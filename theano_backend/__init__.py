@@ -9,6 +9,7 @@ start()
 
 from theano_backend._dropout import DropoutLayer as DropoutLayer  # noqa: E402
 from theano_backend._function import function as function  # noqa: E402
+from theano_backend._library import set_precision as set_precision  # noqa: E402
 from theano_backend._library import set_threads as set_threads  # noqa: E402
 from theano_backend._recurrence import Tensor as Tensor  # noqa: E402
 from theano_backend._recurrent_layers import BidirectionalLayer as BidirectionalLayer  # noqa: E402

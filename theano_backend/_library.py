@@ -35,6 +35,15 @@ def set_threads(count: int | None = None) -> int:
     return count
 
 
+def set_precision(precision: str) -> None:
+    """With "bf16", the kernels round the factors of every matrix product. Sums and weights stay float32."""
+    remedy = "leave out --precision"
+    if precision == "bf16" and (theano.config.device, theano.config.floatX) != ("cpu", "float32"):
+        raise OSError(f"bf16 needs THEANO_FLAGS=device=cpu,floatX=float32; set that, or {remedy}")
+    if not library().set_bf16(ctypes.c_int64(precision == "bf16")):
+        raise OSError(f"bf16 needs a processor with AVX-512 BF16, and a compiler that knows it; {remedy}")
+
+
 def _usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 

@@ -44,4 +44,6 @@ def steps(reader: str, backend: str) -> dict[str, Callable[[int], object]]:
 
 if __name__ == "__main__":
     theano_backend.set_threads(int(sys.argv[3]))
-    serve(steps(sys.argv[1], sys.argv[2]))
+    if sys.argv[2] == "bf16":
+        theano_backend.set_precision("bf16")
+    serve(steps(sys.argv[1], "scan" if sys.argv[2] == "scan" else "fused"))

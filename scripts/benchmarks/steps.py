@@ -17,12 +17,16 @@ from scripts.benchmarks.shapes import SHAPES
 
 ROOT = Path(__file__).resolve().parents[2]
 TORCH = ["torch==2.13.0", "numpy"]
-TARGETS = {
-    ("stanford", "train"): 2.5,
-    ("aoa", "train"): 1.8,
-    ("stanford", "predict"): 3,
-    ("aoa", "predict"): 3,
+TARGETS = {  # how many times as fast as PyTorch in float32
+    "fused": {
+        ("stanford", "train"): 2.5,
+        ("aoa", "train"): 1.8,
+        ("stanford", "predict"): 3,
+        ("aoa", "predict"): 3,
+    },
+    "bf16": {("stanford", "train"): 3.5, ("aoa", "train"): 2.8},
 }
+GPU_TARGETS = {"fused": {(reader, "train"): 1 / 1.5 for reader in SHAPES}}
 WARM_UPS = 2
 STEPS_IN_A_TURN = 3  # the first finds the caches cold, as it would not in training
 
@@ -85,8 +89,11 @@ def table(
     if peak:
         yield f"sgemm peak on {threads} threads: {peak:.0f} GFLOP/s\n"
     systems = [*backends, "PyTorch"]
-    yield f"| Seconds a step (share of the peak) | {' | '.join(systems)} | PyTorch ÷ {backends[0]} | Target |"
-    yield "|---" * (len(systems) + 3) + "|"
+    targets = TARGETS if peak else GPU_TARGETS
+    compared = [backend for backend in backends if backend in targets]
+    columns = ["Seconds a step (share of the peak)", *systems, *(f"PyTorch ÷ {name}" for name in compared)]
+    yield f"| {' | '.join(columns)} |"
+    yield "|---" * len(columns) + "|"
     for reader, shape in SHAPES.items():
         commands: dict[str, list] = {
             backend: [sys.executable, "-m", "scripts.benchmarks.ours", reader, backend, str(threads)]
@@ -100,7 +107,13 @@ def table(
             if peak and task == "train":
                 shares = (shape.gflop / seconds[task, system] / peak for system in systems)
                 cells = [f"{cell} ({share:.0%})" for cell, share in zip(cells, shares, strict=True)]
-            ratio = seconds[task, "PyTorch"] / seconds[task, backends[0]]
-            target = TARGETS[reader, task] if peak else 1 / 1.5 if task == "train" else None
-            verdict = "" if target is None else f"≥ {target:.2g}×: {'met' if ratio >= target else 'missed'}"
-            yield f"| {reader}, {task} | {' | '.join(cells)} | {ratio:.2f}× | {verdict} |"
+            for backend in compared:
+                ratio = seconds[task, "PyTorch"] / seconds[task, backend]
+                cells.append(beside_target(ratio, targets[backend].get((reader, task))))
+            yield f"| {reader}, {task} | {' | '.join(cells)} |"
+
+
+def beside_target(ratio: float, target: float | None) -> str:
+    if target is None:
+        return f"{ratio:.2f}×"
+    return f"{ratio:.2f}× (target {target:.2g}×: {'met' if ratio >= target else 'missed'})"

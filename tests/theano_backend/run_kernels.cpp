@@ -62,6 +62,9 @@ void others(Index M, Index K, Index N) {
 }
 
 int main() {
+#ifdef IN_BF16
+    if (!set_bf16(true)) return 1;
+#endif
     for (Index threads : {1, 6}) {
         set_threads(threads);
         for (Index lstm : {0, 1}) {

@@ -35,9 +35,20 @@ def assert_same(values, native):
     np.testing.assert_allclose(values, native, rtol=1e-4, atol=1e-4)
 
 
+SANITIZED = "-march=native", "-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"
+
+
 def test_clean_under_the_address_and_undefined_behaviour_sanitizers(native, tmp_path):
-    flags = "-march=native", "-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"
-    assert_same(results(tmp_path, *flags), native)
+    assert_same(results(tmp_path, *SANITIZED), native)
+
+
+def test_bf16_is_clean_under_the_sanitizers(native, tmp_path):
+    if b"__AVX512BF16__" not in subprocess.check_output(
+        ["g++", "-march=native", "-dM", "-E", "-"], input=b""
+    ):
+        pytest.skip("needs a processor with AVX-512 BF16")
+    errors = results(tmp_path, *SANITIZED, "-DIN_BF16") - native
+    assert 1e-5 < abs(errors).sum() / abs(native).sum() < 0.02
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 compiler")

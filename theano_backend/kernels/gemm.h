@@ -1,6 +1,7 @@
 // Matrix products whose right-hand side is packed once and used many times.
 // A BLAS repacks it on every call, which a recurrence would pay at every time step.
 #pragma once
+#include "bf16.h"
 #include "threads.h"
 
 // A tile of the result stays in registers: 12 of x86's 16, or 24 of the 32 in AVX-512 and Arm.
@@ -24,6 +25,25 @@ struct Matrix {
 
 inline Matrix dense(const float* data, Index rows, Index columns) { return {data, rows, columns, columns, 1}; }
 
+// In bf16, row k of the right-hand side shares its place with row k + places, and so for the left's columns.
+inline Index places(Index depth) { return use_bf16 ? ceil_div(depth, 2) : depth; }
+
+// The left-hand side in bf16, laid out along whichever way it was contiguous. Valid until the thread's next call.
+inline Matrix paired_columns(Matrix a) {
+    thread_local std::vector<float> pairs;
+    const Index half = places(a.columns), rest = a.columns - half;
+    const bool by_column = a.row_step == 1 && a.column_step != 1;
+    // An odd number of cache lines keeps the rows, or columns, from sharing cache sets.
+    const Index step = (ceil_div(by_column ? a.rows : half, 16) | 1) * 16, lines = by_column ? half : a.rows;
+    pairs.resize(std::max<size_t>(pairs.size(), lines * step));
+    for (Index n = 0; n < lines; n++)
+        if (by_column)
+            pair_up(&pairs[n * step], a.at(0, n), a.at(0, n + half), a.rows, n < rest ? a.rows : 0, 1);
+        else
+            pair_up(&pairs[n * step], a.at(n, 0), a.at(n, half), half, rest, a.column_step);
+    return {pairs.data(), a.rows, half, by_column ? 1 : step, by_column ? step : 1};
+}
+
 // A matrix as panels of PANEL columns, each contiguous and padded with zeros.
 struct Packed {
     Index rows = 0, columns = 0;
@@ -35,21 +55,25 @@ struct Packed {
     float* at(Index row, Index panel_start) const { return panels + panel_start * rows + row * PANEL; }
 
     void pack(Matrix m) {
-        rows = m.rows, columns = m.columns;
+        rows = places(m.rows), columns = m.columns;
         for (Index first = 0; first < rows; first += 8)
             for (Index j = 0; j < columns; j += PANEL)
                 for (Index k = first; k < std::min(rows, first + 8); k++) {
                     const float* from = m.at(k, j);
                     float* to = at(k, j);
-                    if (m.column_step == 1 && j + PANEL <= columns)
+                    const Index width = std::min(PANEL, columns - j);
+                    if (use_bf16) {
+                        pair_up(to, from, m.at(k + rows, j), width, k + rows < m.rows ? width : 0, m.column_step);
+                        std::fill(to + width, to + PANEL, 0.f);
+                    } else if (m.column_step == 1 && width == PANEL)
                         std::memcpy(to, from, PANEL * sizeof(float));
                     else
-                        for (Index c = 0; c < PANEL; c++) to[c] = j + c < columns ? from[c * m.column_step] : 0;
+                        for (Index c = 0; c < PANEL; c++) to[c] = c < width ? from[c * m.column_step] : 0;
                 }
     }
 };
 
-template <int ROWS>
+template <int ROWS, bool BF16>
 __attribute__((noinline)) void multiply_tile(const float* a, Index row_step, Index column_step, const float* panel,
                                              Index depth, float* c, Index c_step, Index width, bool add) {
     Vec tile[ROWS][TILE_VECTORS] = {};
@@ -61,7 +85,11 @@ __attribute__((noinline)) void multiply_tile(const float* a, Index row_step, Ind
 #pragma GCC unroll 6
         for (int i = 0; i < ROWS; i++)
 #pragma GCC unroll 4
-            for (int v = 0; v < TILE_VECTORS; v++) tile[i][v] += a[i * row_step] * load(panel + v * LANES);
+            for (int v = 0; v < TILE_VECTORS; v++)
+                if constexpr (BF16)
+                    tile[i][v] = add_pair_products(tile[i][v], a[i * row_step], load(panel + v * LANES));
+                else
+                    tile[i][v] += a[i * row_step] * load(panel + v * LANES);
     }
     float edge[ROWS * PANEL];
     bool whole = width == PANEL;
@@ -77,10 +105,15 @@ __attribute__((noinline)) void multiply_tile(const float* a, Index row_step, Ind
             for (Index j = 0; j < width; j++) c[i * c_step + j] = edge[i * PANEL + j] + (add ? c[i * c_step + j] : 0);
 }
 
+template <bool BF16>
+constexpr decltype(&multiply_tile<1, BF16>) TILES[] = {multiply_tile<1, BF16>, multiply_tile<2, BF16>,
+                                                       multiply_tile<3, BF16>, multiply_tile<4, BF16>,
+                                                       multiply_tile<5, BF16>, multiply_tile<6, BF16>};
+
 // c = a b, or c += a b. The rows of c are contiguous, and b has at least one row.
 inline void multiply(Matrix a, const Packed& b, float* c, bool add = false) {
-    static constexpr decltype(&multiply_tile<1>) tiles[] = {
-        multiply_tile<1>, multiply_tile<2>, multiply_tile<3>, multiply_tile<4>, multiply_tile<5>, multiply_tile<6>};
+    const auto& tiles = use_bf16 ? TILES<HAS_BF16> : TILES<false>;
+    if (use_bf16) a = paired_columns(a);
     Index depth = ceil_div(b.rows, ceil_div(b.rows, DEPTH));
     for (Index k = 0; k < b.rows; k += depth)
         for (Index j = 0; j < b.columns; j += PANEL)

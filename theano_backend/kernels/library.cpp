@@ -10,6 +10,9 @@
 
 extern "C" void set_threads(Index count) { thread_count = count; }
 
+// Whether the processor can do as asked.
+extern "C" int set_bf16(Index wanted) { return (use_bf16 = wanted && HAS_BF16) == bool(wanted); }
+
 // Every step frees and allocates the same large arrays. Left alone, glibc hands them back to the system,
 // which must then fault in and zero each page again.
 extern "C" void keep_freed_memory() {
