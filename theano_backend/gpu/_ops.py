@@ -156,11 +156,10 @@ def _c_code(op: scalar.ScalarOp, *dtypes: np.dtype | str) -> str | None:
         code = op.c_code(node, "element", [f"x{n}" for n in range(len(dtypes))], ["out"], {"fail": "return;"})
     except (theano.gof.MethodNotDefined, NotImplementedError):
         return None
-    if op.nout > 1 or (
-        type(op).c_support_code is not scalar.ScalarOp.c_support_code and "(" in op.c_support_code()
-    ):
+    support = "" if type(op).c_support_code is scalar.ScalarOp.c_support_code else op.c_support_code()
+    if op.nout > 1 or "(" in re.sub(r"#define .*", "", support):  # a macro may stand here, but no function
         return None
-    return re.sub(r"\bnpy_(bool|[a-z]+\d+)\b", lambda name: dtype_to_ctype(name[1]), code)
+    return re.sub(r"\bnpy_(bool|[a-z]+\d+)\b", lambda name: dtype_to_ctype(name[1]), f"\n{support}\n{code}")
 
 
 @runs(

@@ -18,6 +18,12 @@ int cuDevicePrimaryCtxGetState(int device, unsigned* flags, int* active) { retur
 int cuDevicePrimaryCtxRetain(void** context, int device) { return *context = &launches, 0; }
 int cuGetErrorName(int error, const char** name) { return *name = "CUDA_ERROR", 0; }
 
+// NVRTC asks for the driver's cache of compiled code. A table starts with its size; this one offers nothing.
+int cuGetExportTable(const void** table, const void* id) {
+    static const size_t empty = sizeof empty;
+    return *table = &empty, 0;
+}
+
 int cuGetErrorString(int error, const char** text) {
     *text = error == NO_DEVICE ? "no CUDA-capable device is detected" : error == OUT_OF_MEMORY ? "out of memory" : "invalid";
     return 0;
