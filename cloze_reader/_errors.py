@@ -1,6 +1,7 @@
 """A user's mistake: one line on standard error and status 2, never a traceback."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Iterator
@@ -35,6 +36,8 @@ class Parser(argparse.ArgumentParser):
 @contextmanager
 def as_command() -> Iterator[None]:
     """Wrap the body of a command, as a `with` block or a decorator, so that mistakes end it cleanly."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a notebook's is not
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         yield
     except UserError as error:

@@ -49,10 +49,21 @@ def test_json_from_standard_input_is_what_python_gives(model):
     )
 
 
+def test_words_are_printed_in_utf8_whatever_the_locale():
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    output = python("ask.py", "--question", "XXXXX ran.", stdin="Zoë ran.", env=ascii_only).stdout
+    assert "%  Zoë\n" in output and "From: Zoë ran ." in output
+
+
 @pytest.mark.parametrize("gap", ["@placeholder", "___", "xxxxx"])
 def test_every_gap_marker_asks_the_same(model, gap):
     story = STORY.read_text()
     assert model.answer(story, QUESTION.replace("XXXXX", gap)).nbest == model.answer(story, QUESTION).nbest
+
+
+def test_underscores_are_text_beside_another_marker(model):
+    example = model.answer(STORY.read_text(), "Mr. ___ thanked XXXXX.").example
+    assert example.query[example.gap - 1] == "thanked" and "___" in example.query
 
 
 @pytest.mark.parametrize(
@@ -82,7 +93,7 @@ def test_a_reranker_scores_the_answers(asked):
     ("flags", "question", "words"),
     [
         ([], "Who rowed the boat?", "has no gap"),
-        ([], "XXXXX rowed ___ over.", "has 2 gaps"),
+        ([], "XXXXX rowed XXXXX over.", "has 2 gaps"),
         (["--html", STORY], QUESTION, "is given twice"),
         (["--pre_trained", STORY], QUESTION, "is not a cloze-reader model"),
         (["--pre_trained", STORED / "model-v1/as.safetensors", "--png", "x.png"], QUESTION, "has no matrix"),
