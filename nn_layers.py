@@ -72,7 +72,8 @@ def stack_rnn(
 def masked_softmax(scores: Tensor, mask: Tensor | None = None) -> Tensor:
     """Softmax over the last axis. Where the broadcast mask is 0, the result is exactly 0."""
     if mask is not None:
-        scores = scores + (T.cast(mask, scores.dtype) - 1) * T.constant(1e30, dtype=scores.dtype)
+        # Not (mask - 1) * 1e30: Theano may multiply that out, and the scores vanish in the rounding.
+        scores = scores + T.switch(mask, 0, T.constant(-1e30, dtype=scores.dtype))
     rows = scores.reshape((-1, scores.shape[-1]), ndim=2)
     return T.nnet.softmax(rows).reshape(scores.shape, ndim=scores.ndim)
 

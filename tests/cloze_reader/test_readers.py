@@ -5,7 +5,9 @@ import pytest
 
 import theano_backend  # noqa: F401
 
+import theano
 import theano.tensor as T
+from lasagne.layers import get_output
 
 from cloze_reader._network import Network
 from tests.networks import batch_of, corpus_of, network_for
@@ -154,3 +156,17 @@ def test_aoa_starts_as_its_paper_says():
     for name, array in weights.items():
         expected = np.eye(3) if array.ndim == 2 else 0
         np.testing.assert_allclose(array.T @ array, expected, atol=1e-6, err_msg=name)
+
+
+@pytest.mark.parametrize("reader", ["stanford", "as", "cas", "aoa"])
+def test_theanos_full_optimiser_leaves_the_probabilities_as_they_are(reader):
+    """Users compile the layers with theano.function, which also rearranges sums for the BLAS."""
+    corpus = corpus_of(("a b c a d", "XXXXX c", "a", "a", "b", "d"), ("c b", "a XXXXX b", "b", "b", "c"))
+    network = network_for(corpus, reader)
+    batch, output = batch_of(corpus, network), get_output(network.reader.probabilities, deterministic=True)
+    expected = network.predict(batch)
+    with theano.change_flags(cxx=""):
+        options = {"mode": theano.Mode("py", "fast_run"), "on_unused_input": "ignore"}
+        predict = theano.function(list(network.variables.values()), output, **options)
+    found = predict(*(getattr(batch, name) for name in network.variables))
+    np.testing.assert_allclose(found, expected, atol=1e-6)
