@@ -2,7 +2,7 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,8 @@ from cloze_reader._flags import path, positive
 
 if TYPE_CHECKING:
     from cloze_reader._answer import Answer
+    from cloze_reader._example import Example
+    from cloze_reader._model_file import SavedModel
 
 __all__ = ["main"]
 
@@ -38,10 +40,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     for output in filter(None, [args.html, args.png]):
         check_writable(output, in_use)
         in_use.append(output)
-    if absent := [word for word in example.candidates or () if word not in example.tokens]:
-        print(
-            f"warning: not in the document, so never the reader's answer: {' '.join(absent)}", file=sys.stderr
-        )
+    for warning in warnings(example, saved):
+        print(f"warning: {warning}", file=sys.stderr)
 
     if args.reranker:
         from rerank import Reranker
@@ -58,6 +58,17 @@ def main(argv: Sequence[str] | None = None) -> None:
     if args.png:
         answer.save_png(args.png)
     print(Prediction(0, answer.word, None, answer.nbest).to_json() if args.json else describe(answer))
+
+
+def warnings(example: "Example", saved: "SavedModel") -> Iterator[str]:
+    from cloze_reader._vocabulary import fold
+
+    if absent := [word for word in example.candidates or () if word not in example.tokens]:
+        yield f"not in the document, so never the reader's answer: {' '.join(absent)}"
+    known = sum(fold(word, saved.settings) in saved.vocabulary.rows for word in example.tokens)
+    if known < len(example.tokens) / 2:
+        cause = f"the model knows only {known} of the document's {len(example.tokens)} words"
+        yield f"{cause}; give a --pre_trained model that has read such text"
 
 
 def describe(answer: "Answer") -> str:

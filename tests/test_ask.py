@@ -49,6 +49,14 @@ def test_json_from_standard_input_is_what_python_gives(model):
     )
 
 
+def test_a_text_in_another_language_gets_a_warning(tmp_path, capsys):
+    (tmp_path / "story").write_text("小猫 看见 一 条 鱼 。", "utf-8")
+    ask.main(["--document", str(tmp_path / "story"), "--question", "XXXXX 很 高兴 。"])
+    assert "knows only 0 of the document's 6 words" in capsys.readouterr().err
+    ask.main(["--document", str(STORY), "--question", QUESTION])
+    assert capsys.readouterr().err == ""
+
+
 def test_words_are_printed_in_utf8_whatever_the_locale():
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     output = python("ask.py", "--question", "XXXXX ran.", stdin="Zoë ran.", env=ascii_only).stdout
