@@ -7,6 +7,7 @@ import pytest
 
 from cloze_reader._model_file import SavedModel
 from cloze_reader.formats import read_examples
+from tests.cloze_reader.tables.helpers import table
 from tests.runs import flags
 from tests.support import ROOT, python
 
@@ -51,3 +52,12 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text("utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+
+
+def test_the_published_rows_are_those_of_the_result_files(tmp_path):
+    out_dir = shutil.copytree(ROOT / "results/cbt", tmp_path / "cbt", ignore=shutil.ignore_patterns("cbt.*"))
+    table("--table_only", "--out_dir", out_dir)
+    made = (out_dir / "cbt.md").read_text("utf-8")
+    assert made == (ROOT / "results/cbt/cbt.md").read_text("utf-8")
+    rows = re.findall(r"^\|.*", (ROOT / "docs/results.md").read_text("utf-8"), re.M)
+    assert rows and set(rows) <= set(made.splitlines())
