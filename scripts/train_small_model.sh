@@ -13,8 +13,13 @@ mkdir -p "$work"
 for split in train valid; do
   cat "$data"/{NE,CN}_"$split".txt.xz >"$work/$split.txt.xz" # xz streams may follow one another
 done
+train() {
+  "$python" "$root/main.py" --train_file "$work/train.txt.xz" --dev_file "$work/valid.txt.xz" --resume True "$@"
+}
 # 32,000 words of 128 half-precision numbers keep the file under 10 MB.
-"$python" "$root/main.py" --reader aoa --preset laptop --max_words 32000 --num_epoches 2 --eval_iter 1000 \
-  --train_file "$work/train.txt.xz" --dev_file "$work/valid.txt.xz" --model_file "$work/model.safetensors" \
-  --resume True "$@"
-"$python" "$root/scripts/halve_model.py" "$work/model.safetensors" "$work/aoa-small.safetensors"
+train --reader aoa --preset laptop --max_words 32000 --max_updates 12000 --eval_iter 1000 \
+  --model_file "$work/model.safetensors" "$@"
+# Smaller steps let the weights settle. Another seed gives another order of the questions.
+train --pre_trained "$work/model.safetensors" --learning_rate 0.0002 --max_updates 3000 --eval_iter 500 \
+  --random_seed 2 --model_file "$work/settled.safetensors" "$@"
+"$python" "$root/scripts/halve_model.py" "$work/settled.safetensors" "$work/aoa-small.safetensors"
