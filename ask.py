@@ -40,8 +40,6 @@ def main(argv: Sequence[str] | None = None) -> None:
     for output in filter(None, [args.html, args.png]):
         check_writable(output, in_use)
         in_use.append(output)
-    for warning in warnings(example, saved):
-        print(f"warning: {warning}", file=sys.stderr)
 
     if args.reranker:
         from rerank import Reranker
@@ -57,6 +55,9 @@ def main(argv: Sequence[str] | None = None) -> None:
         answer.save_html(args.html)
     if args.png:
         answer.save_png(args.png)
+    # Last, so that a refusal stays one line.
+    for warning in warnings(example, saved):
+        print(f"warning: {warning}", file=sys.stderr)
     print(Prediction(0, answer.word, None, answer.nbest).to_json() if args.json else describe(answer))
 
 
