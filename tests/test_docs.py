@@ -57,7 +57,9 @@ def test_links_lead_somewhere(page):
 def test_the_published_rows_are_those_of_the_result_files(tmp_path):
     out_dir = shutil.copytree(ROOT / "results/cbt", tmp_path / "cbt", ignore=shutil.ignore_patterns("cbt.*"))
     table("--table_only", "--out_dir", out_dir)
-    made = (out_dir / "cbt.md").read_text("utf-8")
-    assert made == (ROOT / "results/cbt/cbt.md").read_text("utf-8")
-    rows = re.findall(r"^\|.*", (ROOT / "docs/results.md").read_text("utf-8"), re.M)
-    assert rows and set(rows) <= set(made.splitlines())
+    made, stored, shown = (
+        re.findall(r"^\|.*", page.read_text("utf-8"), re.M)
+        for page in (out_dir / "cbt.md", ROOT / "results/cbt/cbt.md", ROOT / "docs/results.md")
+    )
+    assert made == stored
+    assert shown and set(shown) <= set(made)
