@@ -19,6 +19,7 @@ EXPRESSIONS = [
     *("T.inc_subtensor(x[:, -1], y[:, :, 0])", "T.set_subtensor(x[1:, ::2], 3)", "T.alloc(v, 3, v.shape[0])"),
     *("x[rows]", "m.T[rows[:0]]", "T.inc_subtensor(x[rows], x[rows])", "T.inc_subtensor(m[rows], v)"),
     *("T.arange(x.shape[1], -3, -2) + rows[0]", "rows // 2 + rows % 2", "T.switch(m > 0, T.exp(m), abs(v))"),
+    *("T.switch(T.floor(m), 0, v)", "T.exp(T.switch(T.floor(m), m, v))", "T.switch(m.shape[0] > 1, m, v)"),
     *("x.sum()", "x.sum([0, 2])", "x.max(1)", "x.min(2)", "m.prod(0)", "m.mean(1)", "(m > 0).sum(0)"),
     *(
         "T.dot(m, n)",

@@ -25,6 +25,9 @@ def each(code: str, written: int = 1, /, **operands: GpuArray | np.ndarray | np.
 
     An operand on the host has one element, and goes along as a plain number.
     """
+    for name, x in operands.items():
+        if not isinstance(x, GpuArray) and x.dtype == bool:  # which pygpu cannot pass
+            operands[name] = x.astype(np.uint8)
     values = [x if isinstance(x, GpuArray) else x.item() for x in operands.values()]
     if values[0].size:
         kinds = tuple((name, x.dtype, not isinstance(x, GpuArray)) for name, x in operands.items())

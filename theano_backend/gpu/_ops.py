@@ -159,6 +159,7 @@ def _c_code(op: scalar.ScalarOp, *dtypes: np.dtype | str) -> str | None:
     support = "" if type(op).c_support_code is scalar.ScalarOp.c_support_code else op.c_support_code()
     if op.nout > 1 or "(" in re.sub(r"#define .*", "", support):  # a macro may stand here, but no function
         return None
+    code = re.sub(r"= (\w+) \?", r"= \1 != 0 ?", code)  # OpenCL takes no float as a condition
     return re.sub(r"\bnpy_(bool|[a-z]+\d+)\b", lambda name: dtype_to_ctype(name[1]), f"\n{support}\n{code}")
 
 
