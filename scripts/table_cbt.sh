@@ -14,6 +14,7 @@ kneser_ney            | Kneser-Ney 5-gram                         | rerank basel
 
 stanford_plain        | Stanford (our adaptation), no relabelling | main.py --reader stanford --relabeling False
 stanford              | Stanford (our adaptation)                 | main.py --reader stanford --relabeling True
+stanford_adam         | Stanford (our adaptation), with Adam      | main.py --reader stanford --relabeling True --optimizer adam --learning_rate 0.001
 
 as                    | AS Reader                                 | main.py --reader as
 as_top                | AS ensemble, top 70 %                     | main.py --pre_trained @as --ensemble top
