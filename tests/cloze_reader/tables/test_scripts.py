@@ -178,6 +178,6 @@ def test_inputs_are_checked_before_anything_runs(made, data, tmp_path, flags, ca
 def test_a_dry_run_lists_every_command_and_runs_none(tmp_path):
     (vectors := tmp_path / "vectors.txt").write_text("the" + " 0.5" * 16)
     result = table("--quick", "--dry_run", "--out_dir", tmp_path, "--embedding_file", vectors)
-    assert len(planned(result)) == 5 + 2 * (8 + 3) + 4
-    assert result.stdout.count(f"--embedding_file {vectors}") == 2 * 8
+    assert len(planned(result)) == 5 + 2 * (9 + 3) + 4
+    assert result.stdout.count(f"--embedding_file {vectors}") == 2 * 9
     assert not (tmp_path / "NE").exists() and not (tmp_path / "work" / "NE").exists()
