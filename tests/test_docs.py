@@ -55,11 +55,15 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_published_rows_are_those_of_the_result_files(tmp_path):
-    out_dir = shutil.copytree(ROOT / "results/cbt", tmp_path / "cbt", ignore=shutil.ignore_patterns("cbt.*"))
-    table("--table_only", "--out_dir", out_dir)
-    made, stored, shown = (
-        re.findall(r"^\|.*", page.read_text("utf-8"), re.M)
-        for page in (out_dir / "cbt.md", ROOT / "results/cbt/cbt.md", ROOT / "docs/results.md")
-    )
-    assert made == stored
-    assert shown and set(shown) <= set(made)
+    def rows(page):
+        return re.findall(r"^\|.*", page.read_text("utf-8"), re.M)
+
+    made = set()
+    for stored in ROOT.glob("results/*/cbt.md"):
+        out_dir = tmp_path / stored.parent.name
+        shutil.copytree(stored.parent, out_dir, ignore=shutil.ignore_patterns("cbt.*"))
+        table("--table_only", "--out_dir", out_dir, "--sets", *sorted(d.name for d in out_dir.glob("*/")))
+        assert rows(out_dir / "cbt.md") == rows(stored)
+        made.update(rows(stored))
+    shown = rows(ROOT / "docs/results.md")
+    assert shown and set(shown) <= made
