@@ -1,6 +1,7 @@
 // Matrix products whose right-hand side is packed once and used many times.
 // A BLAS repacks it on every call, which a recurrence would pay at every time step.
 #pragma once
+#include "amx.h"
 #include "bf16.h"
 #include "threads.h"
 
@@ -114,6 +115,7 @@ constexpr decltype(&multiply_tile<1, BF16>) TILES[] = {multiply_tile<1, BF16>, m
 inline void multiply(Matrix a, const Packed& b, float* c, bool add = false) {
     const auto& tiles = use_bf16 ? TILES<HAS_BF16> : TILES<false>;
     if (use_bf16) a = paired_columns(a);
+    if (use_amx && b.rows >= SIDE) return multiply_on_amx<PANEL>(a, b, c, add);
     Index depth = ceil_div(b.rows, ceil_div(b.rows, DEPTH));
     for (Index k = 0; k < b.rows; k += depth)
         for (Index j = 0; j < b.columns; j += PANEL)

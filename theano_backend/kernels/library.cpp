@@ -11,7 +11,11 @@
 extern "C" void set_threads(Index count) { thread_count = count; }
 
 // Whether the processor can do as asked.
-extern "C" int set_bf16(Index wanted) { return (use_bf16 = wanted && HAS_BF16) == bool(wanted); }
+extern "C" int set_bf16(Index wanted) {
+    use_bf16 = wanted && HAS_BF16;
+    use_amx = use_bf16 && request_amx();
+    return use_bf16 == bool(wanted);
+}
 
 // Every step frees and allocates the same large arrays. Left alone, glibc hands them back to the system,
 // which must then fault in and zero each page again.
