@@ -42,12 +42,11 @@ def test_clean_under_the_address_and_undefined_behaviour_sanitizers(native, tmp_
     assert_same(results(tmp_path, *SANITIZED), native)
 
 
-def test_bf16_is_clean_under_the_sanitizers(native, tmp_path):
-    if b"__AVX512BF16__" not in subprocess.check_output(
-        ["g++", "-march=native", "-dM", "-E", "-"], input=b""
-    ):
-        pytest.skip("needs a processor with AVX-512 BF16")
-    errors = results(tmp_path, *SANITIZED, "-DIN_BF16") - native
+@pytest.mark.parametrize(("macro", "flags"), [("__AVX512BF16__", ["-U__AMX_BF16__"]), ("__AMX_BF16__", [])])
+def test_bf16_is_clean_under_the_sanitizers(native, tmp_path, macro, flags):
+    if macro.encode() not in subprocess.check_output(["g++", "-march=native", "-dM", "-E", "-"], input=b""):
+        pytest.skip(f"needs a processor with {macro.strip('_')}")
+    errors = results(tmp_path, *SANITIZED, "-DIN_BF16", *flags) - native
     assert 1e-5 < abs(errors).sum() / abs(native).sum() < 0.02
 
 
