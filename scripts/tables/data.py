@@ -14,7 +14,7 @@ from cloze_reader.data.stories import write_sample
 from cloze_reader.files import fingerprint, open_binary, write_lines
 from cloze_reader.formats import read_examples
 from cloze_reader.formats.published import cbt_text
-from scripts.tables.papers import SETS, SPLITS, TABLES
+from scripts.tables.papers import REBUILT_TRAINING, SETS, SPLITS, TABLES
 from scripts.tables.provenance import digest
 
 GLOVE = "glove.6B.zip"
@@ -31,7 +31,9 @@ class Data:
 
     @property
     def has_papers_counts(self) -> bool:
-        return tuple(self.counts.values()) == SETS[self.name].counts
+        """Rebuilt training questions beside official ones may be of any number."""
+        first = 1 if self.title.endswith(REBUILT_TRAINING) else 0
+        return tuple(self.counts.values())[first:] == SETS[self.name].counts[first:]
 
 
 @dataclass(frozen=True)
@@ -43,10 +45,13 @@ class _Layout:
 
 def _layouts(name: str) -> list[_Layout]:
     if name in TABLES["cbt"]:
+        official = [f"cbtest_{name}_{split}*.txt" for split in SPLITS]
+        rebuilt = [f"{name}_{split}.txt" for split in SPLITS]
         return [
-            _Layout(["CBTest/data", "data", "."], [f"cbtest_{name}_{split}*.txt" for split in SPLITS]),
+            _Layout(["CBTest/data", "data", "."], official),
             _Layout([f"cbt/{name}", name], ["train-*.parquet", "validation-*.parquet", "test-*.parquet"]),
-            _Layout(["."], [f"{name}_{split}.txt" for split in SPLITS], " (rebuilt)"),
+            _Layout(["."], rebuilt, " (rebuilt)"),
+            _Layout(["."], rebuilt[:1] + official[1:], REBUILT_TRAINING),
         ]
     return [
         _Layout([f"{name}/questions", "questions", "."], ["training", "validation", "test"]),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 SPLITS = ("train", "valid", "test")
+REBUILT_TRAINING = " (rebuilt training)"  # ends the title where only the other two splits are official
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from cloze_reader.evaluation.significance import mcnemar_p, wilson_interval
-from scripts.tables.papers import SETS, SPLITS, paper_figure
+from scripts.tables.papers import REBUILT_TRAINING, SETS, SPLITS, paper_figure
 from scripts.tables.provenance import digest, source_hash
 from scripts.tables.results import Result
 from scripts.tables.rows import KINDS, Row
@@ -111,7 +111,12 @@ def _notes(newest: Result, shown: Sequence[Result], results: Sequence[Result]) -
     counts = tuple(newest.questions[split] for split in SPLITS)
     ours, theirs = (" / ".join(f"{count:,}" for count in sizes) for sizes in (counts, paper.counts))
     notes.append(f"Questions for training / validation / test: {ours} (the papers: {theirs}).")
-    if newest.title != paper.title or counts != paper.counts:
+    if newest.title == paper.title + REBUILT_TRAINING and counts[1:] == paper.counts[1:]:
+        notes.append(
+            "The validation and test questions are the official ones. Our training questions are rebuilt; "
+            "the papers' figures are theirs, from training on the official ones."
+        )
+    elif newest.title != paper.title or counts != paper.counts:
         notes.append(
             f"These are not the papers' questions. The papers' figures are theirs, on the official "
             f"{paper.title} questions, and cannot be compared directly with ours."

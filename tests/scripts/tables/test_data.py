@@ -6,7 +6,7 @@ import tarfile
 import pytest
 
 from cloze_reader.cli import UserError
-from scripts.tables.data import find_data
+from scripts.tables.data import find_data, has_official
 from scripts.tables.papers import SETS, PaperSet
 from tests.scripts.tables.helpers import stories
 from tests.support import shared
@@ -53,6 +53,16 @@ def test_rebuilt_questions_are_labelled_and_may_be_compressed(tmp_path):
         path.unlink()
     data = find_data("NE", tmp_path / "data", tmp_path / "work")
     assert (data.title, data.counts["test"]) == ("CBT (rebuilt)", 50)
+
+
+def test_rebuilt_training_goes_with_official_validation_and_test(tmp_path, capsys, monkeypatch):
+    folder = stories(tmp_path / "data")
+    (folder / "NE_valid.txt").rename(folder / "cbtest_NE_valid_2000ex.txt")
+    (folder / "NE_test.txt").rename(folder / "cbtest_NE_test_2500ex.txt")
+    monkeypatch.setitem(SETS, "NE", PaperSet("CBT", "cbt-ne", (108_719, 40, 50)))
+    data = find_data("NE", folder, tmp_path / "work")
+    assert (data.title, data.files["train"].name) == ("CBT (rebuilt training)", "NE_train.txt")
+    assert capsys.readouterr().err == "" and not has_official("NE", folder)
 
 
 @pytest.mark.parametrize("inside", [".", "dailymail"])

@@ -58,6 +58,16 @@ def test_a_row_gives_the_best_on_validation_and_the_mean(tmp_path):
         assert "CBT (rebuilt)" in text and "not the papers' questions" in text and "not run" in text
 
 
+def test_the_notes_say_which_questions_are_official():
+    def notes(test_questions):
+        questions = {"train": 7, "valid": 2000, "test": test_questions}
+        run = result("aoa", 1, 60, range(80), title="CBT (rebuilt training)", questions=questions)
+        return " ".join(summarise("NE", ROWS, [run], False).notes)
+
+    assert "test questions are the official ones. Our training questions are rebuilt" in notes(2500)
+    assert "not the papers' questions" not in notes(2500) and "not the papers' questions" in notes(100)
+
+
 def test_a_tie_on_validation_is_not_broken_by_the_test_set():
     summary = summarise("NE", ROWS, [result("aoa", 2, 60, range(90)), result("aoa", 1, 60, range(10))], False)
     assert summary.lines[-1].best.seed == 1
