@@ -52,6 +52,13 @@ PRESETS: dict[str, dict[str, Any]] = {
     "laptop": dict(num_epoches=5, eval_iter=500, patience=7, embedding_size=128, hidden_size=128),
 }
 
+# Our aids to training, with the presets that they were tuned for. docs/models.md measures each.
+AIDED_PRESETS = ("cbt-ne", "cbt-cn", "laptop")
+AIDS: dict[str, Any] = dict(average_weights=400)
+POINTER_AIDS: dict[str, Any] = dict(count_vectors=True, hide_names=0.5)
+# Adam soon overwrites short vectors, and under L2 it erases those of rare words.
+WITH_COUNTED_VECTORS: dict[str, Any] = dict(embedding_range=1.0, l2=0.0)
+
 
 def _sizes(embedding: int, hidden: int) -> dict[str, int]:
     return {"embedding_size": embedding, "hidden_size": hidden}
@@ -82,11 +89,18 @@ def get_args(argv: Sequence[str] | None = None) -> argparse.Namespace:
     reader, preset = given.get("reader", DEFAULTS["reader"]), given.get("preset", "")
     of_preset = PRESETS.get(preset, {}) | PAPER_SETTINGS.get((reader, preset), {})
     values = DEFAULTS | READERS[reader] | of_preset
+    if preset in AIDED_PRESETS:
+        values |= AIDS if reader == "stanford" else AIDS | POINTER_AIDS
+    values["count_vectors"] &= "embedding_file" not in given
+    if given.get("count_vectors", values["count_vectors"]):
+        values |= WITH_COUNTED_VECTORS
     # SGD moves random vectors too little to learn anything: it needs those of a file, or of a model.
     deciding = {"optimizer", "learning_rate", "embedding_file", "pre_trained"}
     values["adam_for_sgd"] = values["optimizer"] == "sgd" and deciding.isdisjoint(given)
     values["optimizer"] = "adam" if values["adam_for_sgd"] else given.get("optimizer", values["optimizer"])
     values["learning_rate"] = default_rate(reader, values["optimizer"])
+    if (preset, values["optimizer"]) == ("laptop", "adam"):
+        values["learning_rate"] = 0.002  # narrow layers bear longer steps
     if given.get("debug"):
         values |= {"max_train": 100, "max_dev": 100}
     args = argparse.Namespace(**typed | values | given, given=given, chosen=of_preset | given)
@@ -132,6 +146,8 @@ def _check_combination(args: argparse.Namespace) -> None:
         (args.ensemble != "all" and not args.select_file, "--ensemble top or greedy needs a --select_file"),
         (args.select_file and args.ensemble == "all", "--select_file needs --ensemble top or greedy"),
         (args.precision == "bf16" and args.rnn_backend == "scan", "--precision bf16 is not for scan"),
+        (args.hide_names and args.network == "stanford" and not members, "--hide_names is not for stanford"),
+        (args.count_vectors and args.embedding_file, "give --count_vectors or an --embedding_file, not both"),
         (args.in_query and args.network == "stanford" and not members, "--in_query is not for stanford"),
     ):  # fmt: skip
         if wrong:
@@ -164,7 +180,7 @@ def make_parser() -> Parser:
 
     flag = flag_adder(parser.add_argument_group("model"), defaults)
     flag("reader", "which network", list(READERS))
-    flag("preset", "a paper's sizes for one data set, and a schedule; laptop is 128/128", list(PRESETS))
+    flag("preset", "sizes and a schedule; CBT's, and laptop (128/128), turn on our aids", list(PRESETS))
     flag("embedding_size", "size of a word vector", positive)
     flag("hidden_size", "size of a state, in each direction", positive)
     flag("num_layers", "recurrent layers", positive)
@@ -187,7 +203,7 @@ def make_parser() -> Parser:
     )
     flag(
         "learning_rate",
-        "(default: 0.1 for sgd, else 0.001; 0.0005 for cas and ga)",
+        "(default: 0.1 for sgd, else 0.001; 0.0005 for cas and ga; 0.002 for adam with the preset laptop)",
         non_negative,
         short="-lr",
     )
@@ -209,6 +225,8 @@ def make_parser() -> Parser:
         "aoa: lead β to the gap, ever less over the first N updates; 0 is the paper's loss",
         count,
     )
+    flag("count_vectors", "start from long vectors counted in the training text, with no --l2", boolean)
+    flag("hide_names", "all but stanford: the share of a batch's names that pass for unseen", real(0, 1))
     flag("average_weights", "evaluate and keep a running mean of the weights over about N updates", count)
     flag("batch_size", "examples in an update", positive)
     flag("num_epoches", "passes over the training data", positive)

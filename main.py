@@ -15,6 +15,7 @@ from cloze_reader.checks import check_files, check_same_split, new_settings, rea
 from cloze_reader.cli import as_command, warn
 from cloze_reader.data import splits
 from cloze_reader.data.batches import BatchMaker
+from cloze_reader.data.cooccurrence import with_counted_vectors
 from cloze_reader.data.corpus import Corpus
 from cloze_reader.data.embeddings import unseen_vectors
 from cloze_reader.data.vocabulary import UNKNOWN, Vocabulary, count_words
@@ -182,6 +183,8 @@ def build_network(training: Corpus, settings: Settings, embedding_file: str | No
     with seeded(settings.random_seed):
         size, init = settings.embedding_size, lasagne.init.Uniform(settings.embedding_range)
         embeddings = utils.gen_embeddings(vocabulary.ids, size, embedding_file, init, ignore_case=True)
+        if settings.count_vectors:
+            embeddings = with_counted_vectors(embeddings, training, vocabulary, settings)
         return Network(reader, settings, vocabulary, embeddings)
 
 

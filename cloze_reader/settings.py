@@ -42,6 +42,8 @@ class Settings(Architecture):
     word_dropout: bool = False
     gap_guide: int = 0
     average_weights: int = 0
+    count_vectors: bool = False
+    hide_names: float = 0.0
     seeded_split: bool = True  # format 1 split for --dev_fraction by the seed, and let passages overlap
     rnn_backend: str = "fused"  # not stored: how a model is computed is no part of it
 

@@ -64,10 +64,31 @@ def test_booleans(value, meant):
 @pytest.mark.parametrize(
     ("arguments", "rate"),
     [("--optimizer adam", 0.001), ("--optimizer rmsprop -lr 0.3", 0.3), ("--reader cas", 0.0005),
-     ("--reader cas --optimizer sgd", 0.1)],
+     ("--reader cas --optimizer sgd", 0.1), ("--reader cas --preset laptop", 0.002),
+     ("--preset laptop --embedding_file glove.txt", 0.1)],
 )  # fmt: skip
 def test_the_learning_rate_follows_the_optimiser(arguments, rate):
     assert args_for(*arguments.split())["learning_rate"] == rate
+
+
+@pytest.mark.parametrize(
+    ("arguments", "counted", "hidden", "window", "bound", "l2"),
+    [
+        ("--reader aoa --preset cbt-ne", True, 0.5, 400, 1, 0),
+        ("--reader as --preset laptop", True, 0.5, 400, 1, 0),
+        ("--reader aoa --preset laptop --l2 0.5", True, 0.5, 400, 1, 0.5),
+        ("--reader aoa --preset cbt-cn --count_vectors False", False, 0.5, 400, 0.05, 0.0001),
+        ("--reader aoa --preset cbt-cn --embedding_file glove.txt", False, 0.5, 400, 0.05, 0.0001),
+        ("--reader aoa --preset cnn", False, 0, 0, 0.05, 0.0001),
+        ("--reader aoa --count_vectors True", True, 0, 0, 1, 0),
+        ("--reader stanford --preset laptop", False, 0, 400, 0.01, 0),
+    ],
+)
+def test_the_aids_come_with_cbts_presets(arguments, counted, hidden, window, bound, l2):
+    args = args_for(*arguments.split())
+    names = "count_vectors", "hide_names", "average_weights", "embedding_range", "l2"
+    assert [args[name] for name in names] == [counted, hidden, window, bound, l2]
+    assert "hide_names" not in args["chosen"]  # or a run from before the aids could not resume
 
 
 def test_debug_reads_100_examples():

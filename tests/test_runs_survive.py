@@ -179,6 +179,13 @@ def test_the_learning_rate_decays_after_each_epoch(tiny_sample, tmp_path, backen
     np.testing.assert_allclose(decayed - first, (whole - first) / 4, atol=2e-8)
 
 
+def test_an_aided_run_resumes_exactly(tiny_sample, tmp_path):
+    schedule = ["--count_vectors", "--hide_names", 0.5, "--resume"]
+    for name, stop in ("model", 3), ("model", 6), ("unbroken", 6):
+        run(*flags(tiny_sample, tmp_path / name, *schedule, "--max_updates", stop))
+    assert_same_run(tmp_path / "model", tmp_path / "unbroken")
+
+
 def test_an_averaging_run_resumes_exactly_and_keeps_the_model_that_it_scored(tiny_sample, tmp_path):
     schedule = ["--average_weights", 12, "--eval_iter", 100, "-lr", 0.05, "--gap_guide", 70, "--resume"]
     for name, stop in ("model", 63), ("model", 75), ("unbroken", 75):

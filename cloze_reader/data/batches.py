@@ -55,6 +55,7 @@ class BatchMaker:
         self.ids = np.array([ids.get(word, UNKNOWN) for word in folded], np.int32)
         self.spellings = np.array([""] * FIRST_WORD + vocabulary.words + unseen, object)  # by id
         self.marker_ids = np.array([number for word, number in known.items() if is_entity(word)], np.int32)
+        self.name_ids = np.array([known[word] for word in known if _is_name(word, known)], np.int32)
         labels = {label: column for column, label in enumerate(vocabulary.labels) if column}
         self.labels = [labels.get(word, NO_COLUMN) for word in folded]
 
@@ -87,6 +88,8 @@ class BatchMaker:
 
     def training_batch(self, examples: np.ndarray, update: int) -> Batch:
         batch = self.batch(examples, with_choices=self.traits.trains_on_choices)
+        if self.settings.hide_names and not self.traits.picks_label:
+            batch = self._with_names_hidden(batch, update)
         if self.traits.permutes_entities and len(self.marker_ids):
             ids = np.arange(len(self.vocabulary), dtype=np.int32)
             rng = np.random.default_rng([self.settings.random_seed, update, 1])
@@ -122,6 +125,26 @@ class BatchMaker:
             known, unseen, number_in_batch[document], document_mask, number_in_batch[query], query_mask,
             label_mask, np.maximum(answer, 0), spellings, columns,
         )  # fmt: skip
+
+    def _with_names_hidden(self, batch: Batch, update: int) -> Batch:
+        """A new book's names are mostly unseen, so some known ones pass for such, with vectors drawn anew."""
+        settings, rng = self.settings, np.random.default_rng([self.settings.random_seed, update, 2])
+        hidden = np.isin(batch.word_ids, self.name_ids) & (
+            rng.random(len(batch.word_ids)) < settings.hide_names
+        )
+        vectors = settings.embedding_range * rng.uniform(-1, 1, (hidden.sum(), settings.embedding_size))
+        order = np.r_[np.argsort(hidden, kind="stable"), len(hidden) : len(batch.spellings)]
+        renumbered = np.r_[np.argsort(order), NO_COLUMN].astype(np.int32)  # the last is for NO_COLUMN itself
+        return replace(
+            batch,
+            word_ids=batch.word_ids[~hidden],
+            unseen_vectors=np.concatenate([vectors, batch.unseen_vectors], dtype=np.float32),
+            document=renumbered[batch.document],
+            query=renumbered[batch.query],
+            answer=renumbered[batch.answer],
+            spellings=[batch.spellings[number] for number in order],
+            choice_columns=[renumbered[columns] for columns in batch.choice_columns],
+        )
 
     def _within_budget(self, batch: np.ndarray, questions_per_document: int = 1) -> Iterator[np.ndarray]:
         """Examples in order of length, halved until they fit."""
@@ -170,6 +193,12 @@ class BatchMaker:
         if len(self.corpus.part("candidates", example)):  # only they can be missing from the document
             labels[~np.isin(choices, self.corpus.part("document", example))] = NO_COLUMN
         return labels
+
+
+def _is_name(word: str, ids: dict[str, int]) -> bool:
+    """Commoner with its capital than without, as ids go by frequency. "I", "Mr." and the gap are not."""
+    capitalised = word.isalpha() and word[0].isupper() and not word.isupper()
+    return capitalised and ids.get(word.lower(), np.inf) > ids[word]
 
 
 def _pieces(examples: np.ndarray, size: int) -> list[np.ndarray]:

@@ -1,0 +1,87 @@
+"""Starting word vectors from the training text alone: counts of neighbours, PPMI, and a truncated SVD."""
+
+import logging
+from itertools import pairwise
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import svds
+
+from cloze_reader.data.corpus import Corpus
+from cloze_reader.data.vocabulary import FIRST_WORD, UNKNOWN, Vocabulary, fold
+from cloze_reader.formats.example import is_entity
+from cloze_reader.formats.tokeniser import ends_sentence
+from cloze_reader.settings import Settings
+
+MOST_TOKENS = 20_000_000
+LEAST_COUNT = 3
+NEIGHBOURS = 5_000  # only the commonest words count as one
+# Each group of offsets has its own columns, since the nearest places tell a word's part in the sentence.
+PLACES = [(-1,), (1,), (-2,), (2,), (-5, -4, -3, 3, 4, 5)]
+
+log = logging.getLogger(__name__)
+
+
+def with_counted_vectors(
+    embeddings: np.ndarray, corpus: Corpus, vocabulary: Vocabulary, settings: Settings
+) -> np.ndarray:
+    """Rare words keep their random rows. So do entity markers, which must differ, and would all be alike."""
+    ids = [
+        UNKNOWN if is_entity(word) else vocabulary.ids.get(fold(word, settings), UNKNOWN)
+        for word in corpus.words
+    ]
+    text = np.array(ids, np.int32)[distinct_text(corpus)]
+    words = FIRST_WORD + np.flatnonzero(np.bincount(text)[FIRST_WORD:] >= LEAST_COUNT)
+    size = embeddings.shape[1]
+    if len(words) <= size:
+        log.info(
+            f"Only {len(words)} words recur, too few to count vectors of size {size}; all start at random"
+        )
+        return embeddings
+
+    rng = np.random.default_rng(settings.random_seed)
+    left, values, _ = svds(ppmi(neighbour_counts(text)[words]), size, random_state=rng)
+    vectors = left * np.sqrt(values)
+    vectors -= vectors.mean(axis=0)
+    vectors = vectors @ np.linalg.qr(rng.normal(size=(size, size)))[0]  # so that no axis outweighs the rest
+    # As long as a random row is, on average.
+    length = settings.embedding_range * np.sqrt(size / 3)
+    embeddings[words] = length * vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
+    log.info(f"Counted vectors for {len(words)} words, in {len(text)} tokens of the training documents")
+    return embeddings
+
+
+def distinct_text(corpus: Corpus) -> np.ndarray:
+    """The documents' sentences, once each: CBT has every sentence in dozens of them."""
+    is_end = np.array(list(map(ends_sentence, corpus.words)))
+    sentences: dict[bytes, None] = {}
+    total = 0
+    for start, stop in np.unique(corpus.examples["document"], axis=0).tolist():
+        document = np.asarray(corpus.tokens[start:stop])
+        for first, end in pairwise([0, *(1 + np.flatnonzero(is_end[document])).tolist(), len(document)]):
+            if (sentence := document[first:end].tobytes()) not in sentences:
+                sentences[sentence], total = None, total + end - first
+        if total >= MOST_TOKENS:
+            break
+    return np.frombuffer(b"".join(sentences), np.int32)
+
+
+def neighbour_counts(text: np.ndarray) -> sparse.csr_matrix:
+    """(words, places × neighbours)"""
+    shape = text.max() + 1, min(NEIGHBOURS, text.max() + 1)
+
+    def at(offset: int) -> sparse.csr_matrix:
+        neighbours = np.roll(text, -offset)
+        kept = neighbours < NEIGHBOURS
+        return sparse.csr_matrix((np.ones(kept.sum(), np.float32), (text[kept], neighbours[kept])), shape)
+
+    return sparse.hstack([sum(map(at, offsets)) for offsets in PLACES], "csr")
+
+
+def ppmi(counts: sparse.csr_matrix) -> sparse.csr_matrix:
+    """max(0, log P(c | w) / P(c)), with P(c) flattened by the power 0.75 (Levy, Goldberg and Dagan 2015)."""
+    cells = counts.tocoo()
+    of_word, prior = counts.sum(axis=1).A1, counts.sum(axis=0).A1 ** 0.75
+    cells.data = np.log(cells.data / of_word[cells.row] / (prior / prior.sum())[cells.col]).clip(0)
+    cells.eliminate_zeros()
+    return cells.tocsr()
