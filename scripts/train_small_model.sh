@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Train the small AoA Reader that ships in data/, on CBT (rebuilt) NE and CN together.
+# Train the small AoA Reader that ships in data/, on NE and CN questions together.
 # usage: scripts/train_small_model.sh DATA_DIR WORK_DIR [flags for main.py]
 # It leaves WORK_DIR/aoa-small.safetensors, and goes on where it stopped when run again.
 set -euo pipefail
@@ -11,16 +11,11 @@ python=$root/.venv/bin/python
 
 mkdir -p "$work"
 for split in train valid; do
-  cat "$data"/{NE,CN}_"$split".txt.xz >"$work/$split.txt.xz" # xz streams may follow one another
+  cat "$data"/*{NE,CN}_"$split"*.txt.xz >"$work/$split.txt.xz" # xz streams may follow one another
 done
-train() {
-  "$python" "$root/main.py" --train_file "$work/train.txt.xz" --dev_file "$work/valid.txt.xz" --resume True "$@"
-}
 # 32,000 words of 128 half-precision numbers keep the file under 10 MB.
-train --reader aoa --preset laptop --max_words 32000 --max_updates 12000 --eval_iter 1000 \
+"$python" "$root/main.py" --train_file "$work/train.txt.xz" --dev_file "$work/valid.txt.xz" --resume True \
+  --reader aoa --preset laptop --max_words 32000 --lr_decay 0.4 --max_updates 14000 --eval_iter 1000 \
   --model_file "$work/model.safetensors" "$@"
-# Smaller steps let the weights settle. Another seed gives another order of the questions.
-train --pre_trained "$work/model.safetensors" --learning_rate 0.0002 --max_updates 3000 --eval_iter 500 \
-  --random_seed 2 --model_file "$work/settled.safetensors" "$@"
 rm -f "$work/aoa-small.safetensors" # our own, from an earlier call
-"$python" "$root/scripts/halve_model.py" "$work/settled.safetensors" "$work/aoa-small.safetensors"
+"$python" "$root/scripts/halve_model.py" "$work/model.safetensors" "$work/aoa-small.safetensors"

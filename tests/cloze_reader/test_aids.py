@@ -14,7 +14,7 @@ from tests.networks import corpus_of, settings_for, traits_of, vocabulary_for
 NAMES, FOODS, PLACES = (
     ["Ann", "Bob", "Cy", "Di"],
     ["figs", "ham", "jam", "rye"],
-    ["Oslo", "Rome", "Lima", "Kiev"],
+    ["Oslo", "Rome", "Lima", "Riga"],
 )
 SENTENCES = [f"{n} ate some {f} in {p} ." for n, f, p in product(NAMES, FOODS, PLACES)]
 
