@@ -52,7 +52,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "laptop": dict(num_epoches=5, eval_iter=500, patience=7, embedding_size=128, hidden_size=128),
 }
 
-# Our aids to training, with the presets that they were tuned for. docs/models.md measures each.
+# Our aids to training, with the presets that they were tuned for. docs/models.md explains each.
 AIDED_PRESETS = ("cbt-ne", "cbt-cn", "laptop")
 AIDS: dict[str, Any] = dict(average_weights=400)
 POINTER_AIDS: dict[str, Any] = dict(count_vectors=True, hide_names=0.5)
