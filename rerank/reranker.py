@@ -15,7 +15,7 @@ from rerank.pretrained import PretrainedModel
 from rerank.store import load_models, read_manifest
 
 # Tuned for the small model and GPT-2, as docs/beyond.md says.
-SMALL_MODEL_WEIGHTS = {"reader": 0.36, "pretrained": 0.64}
+SMALL_MODEL_WEIGHTS = {"reader": 0.39, "pretrained": 0.61}
 
 
 @dataclass(frozen=True)
