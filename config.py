@@ -98,9 +98,7 @@ def get_args(argv: Sequence[str] | None = None) -> argparse.Namespace:
     deciding = {"optimizer", "learning_rate", "embedding_file", "pre_trained"}
     values["adam_for_sgd"] = values["optimizer"] == "sgd" and deciding.isdisjoint(given)
     values["optimizer"] = "adam" if values["adam_for_sgd"] else given.get("optimizer", values["optimizer"])
-    values["learning_rate"] = default_rate(reader, values["optimizer"])
-    if (preset, values["optimizer"]) == ("laptop", "adam"):
-        values["learning_rate"] = 0.002  # narrow layers bear longer steps
+    values["learning_rate"] = default_rate(reader, values["optimizer"], preset)
     if given.get("debug"):
         values |= {"max_train": 100, "max_dev": 100}
     args = argparse.Namespace(**typed | values | given, given=given, chosen=of_preset | given)
@@ -108,7 +106,9 @@ def get_args(argv: Sequence[str] | None = None) -> argparse.Namespace:
     return args
 
 
-def default_rate(reader: str, optimizer: str) -> float:
+def default_rate(reader: str, optimizer: str, preset: str | None) -> float:
+    if (preset, optimizer) == ("laptop", "adam"):
+        return 0.002  # narrow layers bear longer steps
     own = DEFAULTS | READERS.get(reader, {})
     return (
         own["learning_rate"]

@@ -190,10 +190,10 @@ def build_network(training: Corpus, settings: Settings, embedding_file: str | No
 
 def fine_tuning_settings(stored: Settings, args: Namespace) -> Settings:
     """The rate, the seed, the split and the guide belong to a run, so they are not taken from the model."""
-    rate = args.given.get("learning_rate", config.default_rate(stored.reader, stored.optimizer))
+    rate = config.default_rate(stored.reader, stored.optimizer, args.preset)
     return replace(
         stored,
-        learning_rate=rate,
+        learning_rate=args.given.get("learning_rate", rate),
         lr_decay=args.lr_decay,
         random_seed=args.random_seed,
         gap_guide=args.given.get("gap_guide", 0),

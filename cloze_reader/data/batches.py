@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -55,7 +56,6 @@ class BatchMaker:
         self.ids = np.array([ids.get(word, UNKNOWN) for word in folded], np.int32)
         self.spellings = np.array([""] * FIRST_WORD + vocabulary.words + unseen, object)  # by id
         self.marker_ids = np.array([number for word, number in known.items() if is_entity(word)], np.int32)
-        self.name_ids = np.array([known[word] for word in known if _is_name(word, known)], np.int32)
         labels = {label: column for column, label in enumerate(vocabulary.labels) if column}
         self.labels = [labels.get(word, NO_COLUMN) for word in folded]
 
@@ -125,6 +125,11 @@ class BatchMaker:
             known, unseen, number_in_batch[document], document_mask, number_in_batch[query], query_mask,
             label_mask, np.maximum(answer, 0), spellings, columns,
         )  # fmt: skip
+
+    @cached_property
+    def name_ids(self) -> np.ndarray:
+        known = self.vocabulary.ids
+        return np.array([known[word] for word in known if _is_name(word, known)], np.int32)
 
     def _with_names_hidden(self, batch: Batch, update: int) -> Batch:
         """A new book's names are mostly unseen, so some known ones pass for such, with vectors drawn anew."""

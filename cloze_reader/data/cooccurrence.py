@@ -9,7 +9,6 @@ from scipy.sparse.linalg import svds
 
 from cloze_reader.data.corpus import Corpus
 from cloze_reader.data.vocabulary import FIRST_WORD, UNKNOWN, Vocabulary, fold
-from cloze_reader.formats.example import is_entity
 from cloze_reader.formats.tokeniser import ends_sentence
 from cloze_reader.settings import Settings
 
@@ -26,11 +25,9 @@ def with_counted_vectors(
     embeddings: np.ndarray, corpus: Corpus, vocabulary: Vocabulary, settings: Settings
 ) -> np.ndarray:
     """Rare words keep their random rows. So do entity markers, which must differ, and would all be alike."""
-    ids = [
-        UNKNOWN if is_entity(word) else vocabulary.ids.get(fold(word, settings), UNKNOWN)
-        for word in corpus.words
-    ]
-    text = np.array(ids, np.int32)[distinct_text(corpus)]
+    ids = np.array([vocabulary.ids.get(fold(word, settings), UNKNOWN) for word in corpus.words], np.int32)
+    ids[corpus.is_marker] = UNKNOWN
+    text = ids[distinct_text(corpus)]
     words = FIRST_WORD + np.flatnonzero(np.bincount(text)[FIRST_WORD:] >= LEAST_COUNT)
     size = embeddings.shape[1]
     if len(words) <= size:
@@ -46,6 +43,7 @@ def with_counted_vectors(
     vectors = vectors @ np.linalg.qr(rng.normal(size=(size, size)))[0]  # so that no axis outweighs the rest
     # As long as a random row is, on average.
     length = settings.embedding_range * np.sqrt(size / 3)
+    embeddings = embeddings.copy()
     embeddings[words] = length * vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
     log.info(f"Counted vectors for {len(words)} words, in {len(text)} tokens of the training documents")
     return embeddings

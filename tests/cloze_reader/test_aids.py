@@ -25,11 +25,7 @@ def counted(documents, **changes):
     settings = settings_for("aoa", embedding_range=1.0, **changes)
     vocabulary = vocabulary_for(corpus, settings)
     before = np.random.default_rng(0).uniform(-1, 1, (len(vocabulary), settings.embedding_size))
-    return (
-        before,
-        cooccurrence.with_counted_vectors(before.copy(), corpus, vocabulary, settings),
-        vocabulary.ids,
-    )
+    return before, cooccurrence.with_counted_vectors(before, corpus, vocabulary, settings), vocabulary.ids
 
 
 def test_words_of_a_kind_start_close_together():
