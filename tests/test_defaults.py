@@ -86,6 +86,11 @@ def test_fine_tuning_adds_words_and_takes_its_own_rate_and_seed(train, own_data,
     assert (settings.learning_rate, settings.random_seed) == (0.001, 1013)
 
 
+def test_fine_tuning_takes_the_laptop_presets_rate(train):
+    first = train("first", reader="aoa", lr=0.3)
+    assert train(pre_trained=first.path, preset="laptop").settings.learning_rate == 0.002
+
+
 def test_vectors_beside_a_model_under_test_are_said_to_be_unused(train, tmp_path, capsys):
     train(test_only=True, pre_trained=STORED / "as.safetensors", embedding_file=vectors(tmp_path, "saw"))
     assert "vectors: is not used in testing" in capsys.readouterr().out

@@ -52,8 +52,8 @@ def daily_mail(folder: Path) -> Iterator[str]:
         yield f"| Loading {size} | {speed} |"
     files = ["--train_file", train, "--dev_file", dev]
     files += ["--model_file", folder / "model", "--cache_dir", folder]
-    for reader in ("stanford", "aoa"):
-        sizes = ["--reader", reader, "--preset", "dailymail" if reader == "stanford" else "laptop"]
+    for reader in "stanford", "aoa --embedding_size 128 --hidden_size 128":
+        sizes = f"--preset dailymail --reader {reader}".split()
         _, memory = _run("main.py", *sizes, "--max_updates", "10", *files)
         yield _row(f"Memory beside the mapped cache, `{' '.join(sizes)}`", memory / 1e9, "GB")
 

@@ -31,9 +31,7 @@ class Data:
 
     @property
     def has_papers_counts(self) -> bool:
-        """Rebuilt training questions beside official ones may be of any number."""
-        first = 1 if self.title.endswith(REBUILT_TRAINING) else 0
-        return tuple(self.counts.values())[first:] == SETS[self.name].counts[first:]
+        return SETS[self.name].has_counts(self.counts, self.title)
 
 
 @dataclass(frozen=True)

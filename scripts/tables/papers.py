@@ -1,5 +1,6 @@
 """What the papers print: each set's size, and each row's accuracy in per cent."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 SPLITS = ("train", "valid", "test")
@@ -11,6 +12,11 @@ class PaperSet:
     title: str
     preset: str
     counts: tuple[int, int, int]  # questions in each of SPLITS
+
+    def has_counts(self, counts: Mapping[str, int], title: str) -> bool:
+        """Rebuilt training questions beside official ones may be of any number."""
+        first = 1 if title.endswith(REBUILT_TRAINING) else 0
+        return tuple(counts[split] for split in SPLITS[first:]) == self.counts[first:]
 
 
 SETS = {

@@ -111,12 +111,13 @@ def _notes(newest: Result, shown: Sequence[Result], results: Sequence[Result]) -
     counts = tuple(newest.questions[split] for split in SPLITS)
     ours, theirs = (" / ".join(f"{count:,}" for count in sizes) for sizes in (counts, paper.counts))
     notes.append(f"Questions for training / validation / test: {ours} (the papers: {theirs}).")
-    if newest.title == paper.title + REBUILT_TRAINING and counts[1:] == paper.counts[1:]:
+    same_counts = paper.has_counts(newest.questions, newest.title)
+    if newest.title == paper.title + REBUILT_TRAINING and same_counts:
         notes.append(
             "The validation and test questions are the official ones. Our training questions are rebuilt; "
             "the papers' figures are theirs, from training on the official ones."
         )
-    elif newest.title != paper.title or counts != paper.counts:
+    elif newest.title != paper.title or not same_counts:
         notes.append(
             f"These are not the papers' questions. The papers' figures are theirs, on the official "
             f"{paper.title} questions, and cannot be compared directly with ours."
