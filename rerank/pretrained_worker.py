@@ -12,10 +12,11 @@ import signal
 import sqlite3
 import sys
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-CHUNK = 10  # texts in a batch; each needs its own copy of the context's keys and values
+CHUNK = 10  # texts in a batch; each needs its own copy of a layer's keys and values
 
 
 class Scorer:
@@ -45,6 +46,8 @@ class Scorer:
         self.identity = hashlib.sha256(Path(__file__).read_bytes() + repr(self.model.config).encode())
         for weights in self.model.parameters():
             self.identity.update(weights.contiguous().numpy().data)
+        if torch.backends.mkldnn.is_available():
+            multiply_with_onednn(self.model)
 
     def split(self, context: str, texts: list[str]) -> tuple[list[int], list[list[int]]]:
         """The tokens that all share, and each text's own. A word may change the token before it."""
@@ -65,16 +68,44 @@ class Scorer:
         scores = []
         for start in range(0, len(endings), CHUNK):
             rows = [torch.tensor(shared[-1:] + ending) for ending in endings[start : start + CHUNK]]
-            ids = torch.nn.utils.rnn.pad_sequence(
-                rows, batch_first=True
-            )  # no token sees the padding after it
-            if own := copy.deepcopy(past):
-                own.reorder_cache(torch.zeros(len(rows), dtype=torch.long))
-            logits = self.model(ids[:, :-1], cache=own).logits
+            ids = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True)  # no token sees the padding
+            logits = self.model(ids[:, :-1], cache=past and repeated(past, len(rows))).logits
             for row, predicted in zip(rows, logits, strict=True):
                 loss = torch.nn.functional.cross_entropy(predicted[: len(row) - 1], row[1:], reduction="sum")
                 scores.append(-loss.item())
         return scores
+
+
+def multiply_with_onednn(model: Any) -> None:
+    """PyTorch's default library, MKL, runs at half the speed on AMD's processors with AVX-512."""
+    import torch
+    import transformers
+
+    for layer in model.modules():
+        if type(layer) in (torch.nn.Linear, transformers.Conv1D):
+            weights = layer.weight if type(layer) is torch.nn.Linear else layer.weight.T
+            packed = torch.ops.mkldnn._reorder_linear_weight(weights.contiguous())
+            layer.forward = lambda x, weights=packed, bias=layer.bias: torch.ops.mkldnn._linear_pointwise(
+                x, weights, bias, "none", [], ""
+            )
+
+
+def repeated(past: Any, rows: int) -> Any:
+    """A cache that gives each row of one batch the same context."""
+    import torch
+    import transformers
+
+    def join(layer: Any, keys: Any, values: Any, *_: Any, **__: Any) -> tuple:
+        pairs = (layer.keys, keys), (layer.values, values)
+        return tuple(torch.cat([old.expand(rows, -1, -1, -1), new], dim=-2) for old, new in pairs)
+
+    past = copy.deepcopy(past)
+    for layer in past.layers:
+        if type(layer) is transformers.DynamicLayer:  # quicker, since the copies are not kept
+            layer.update = partial(join, layer)
+        else:
+            layer.reorder_cache(torch.zeros(rows, dtype=torch.long))
+    return past
 
 
 def serve(name: str, kept_file: str) -> None:

@@ -20,6 +20,8 @@ NAME = "distilbert/distilgpt2"
 PYTHON = os.environ.get("CLOZE_READER_LM_PYTHON") or ROOT / ".venv/lm/bin/python"
 EXAMPLE = make_example('Ann had a cat. "It isn\'t mine," said Bob.', "Ann fed her XXXXX (twice).")
 WORDS = ["cat", "Bob", "hippopotamus", ",", "<|endoftext|>", *"abcdefg"]  # more than one batch
+CONTEXT = 'Ann had a cat. "It isn\'t mine," said Bob. Ann fed her'
+ENDINGS = [f"{'' if word == ',' else ' '}{word} (twice)." for word in WORDS]
 
 # One whole text at a time, with nothing shared, kept or padded.
 PLAIN = """
@@ -35,6 +37,7 @@ for ending in sys.argv[3:]:
 SAVE = """
 import sys, transformers as t
 sizes = dict(hidden_size=8, num_hidden_layers=1, num_attention_heads=1, intermediate_size=8, vocab_size=50257)
+sizes |= dict(num_key_value_heads=1, sliding_window=8) if sys.argv[2] == "Mistral" else {}
 config = getattr(t, sys.argv[2] + "Config")(max_position_embeddings=32, initializer_range=1.0, **sizes)
 t.AutoModelForCausalLM.from_config(config).save_pretrained(sys.argv[1])
 t.AutoTokenizer.from_pretrained(sys.argv[3]).save_pretrained(sys.argv[1])
@@ -76,8 +79,7 @@ def test_the_flag_and_the_feature_go_together(world, tmp_path, refused):
 
 @pytest.mark.slow
 def test_scores_are_those_of_each_whole_text_and_are_kept(other_python, kept):
-    endings = [f"{'' if word == ',' else ' '}{word} (twice)." for word in WORDS]
-    expected = other_python(PLAIN, NAME, 'Ann had a cat. "It isn\'t mine," said Bob. Ann fed her', *endings)
+    expected = other_python(PLAIN, NAME, CONTEXT, *ENDINGS)
     model = PretrainedModel(NAME)
     scores = model.scores(EXAMPLE, WORDS)
     assert scores == pytest.approx(list(map(float, expected.split())), abs=1e-3) and max(scores) == scores[0]
@@ -86,6 +88,15 @@ def test_scores_are_those_of_each_whole_text_and_are_kept(other_python, kept):
     with sqlite3.connect(kept) as database:
         database.execute("UPDATE scores SET scores = ?", [json.dumps([-1.0] * len(WORDS))])
     assert PretrainedModel(NAME).scores(EXAMPLE, WORDS[::-1]) == [-1.0] * len(WORDS)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("architecture", ["Llama", "Mistral"])  # the second sees only the last few tokens
+def test_other_architectures_share_the_document_too(other_python, tmp_path, architecture):
+    other_python(SAVE, tmp_path, architecture, NAME)
+    expected = other_python(PLAIN, tmp_path, CONTEXT, *ENDINGS).split()
+    scores = PretrainedModel(str(tmp_path)).scores(EXAMPLE, WORDS)
+    assert scores == pytest.approx(list(map(float, expected)), abs=1e-3)
 
 
 @pytest.mark.slow
