@@ -1,6 +1,7 @@
 """Small tables, made by the real scripts and the real commands."""
 
 import json
+import re
 import shutil
 from dataclasses import replace
 
@@ -171,3 +172,15 @@ def test_a_dry_run_lists_every_command_and_runs_none(tmp_path):
     assert len(planned(result)) == 5 + 2 * (8 + 3) + 4
     assert result.stdout.count(f"--embedding_file {vectors}") == 2 * 8
     assert not (tmp_path / "NE").exists() and not (tmp_path / "work" / "NE").exists()
+
+
+def test_the_published_table_trains_its_readers_alike(data, tmp_path):
+    data = shutil.copytree(data, tmp_path / "my data")
+    (data / "glove.6B.100d.head.txt").write_text("the" + " 0.5" * 100)
+    result = table("NE", data, tmp_path / "out", "--dry_run", "--slurm", "any", name="published")
+    commands = dict(re.findall(r"^NE/(\S+): to run .*\n(.*--reader .*)", result.stdout, re.MULTILINE))
+    once = ["stanford.1", "as.1", "cas_renormalised.1", "aoa_unaided.1"]
+    assert list(commands) == [*once, "aoa.1", "aoa.2", "aoa.3", "aoa.4"]
+    assert all("--preset laptop" in text and "--num_epoches 1 " in text for text in commands.values())
+    assert [run for run, text in commands.items() if "--embedding_file" in text] == ["stanford.1"]
+    assert "usage" in table("ne", data, tmp_path / "out", name="published", status=2).stderr
