@@ -46,6 +46,9 @@ class Scorer:
         self.identity = hashlib.sha256(Path(__file__).read_bytes() + repr(self.model.config).encode())
         for weights in self.model.parameters():
             self.identity.update(weights.contiguous().numpy().data)
+        for layer in self.model.modules():
+            if type(layer) is transformers.activations.NewGELUActivation:  # the same, in one pass for eight
+                layer.forward = partial(torch.nn.functional.gelu, approximate="tanh")
         if torch.backends.mkldnn.is_available():
             multiply_with_onednn(self.model)
 
