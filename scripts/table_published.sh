@@ -10,7 +10,7 @@ name=$1 data=$2
 table=("$(dirname "$0")/table_cbt.sh" --data_dir "$data" --out_dir "$3" --num_epoches 1 --threads 1 "${@:4}")
 
 if [ "$name" = paper_size ]; then
-  exec "${table[@]}" --sets NE --seeds 1 --rows aoa aoa_reranked
+  exec "${table[@]}" --sets NE --seeds 1 --rows aoa
 fi
 table+=(--sets "$name" --preset laptop)
 once=(frequency exclusive_frequency sliding_window word_distance kneser_ney as cas_renormalised)
