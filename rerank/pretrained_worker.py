@@ -49,8 +49,14 @@ class Scorer:
         for layer in self.model.modules():
             if type(layer) is transformers.activations.NewGELUActivation:  # the same, in one pass for eight
                 layer.forward = partial(torch.nn.functional.gelu, approximate="tanh")
-        if torch.backends.mkldnn.is_available():
+
+    def move_to(self, device: str) -> None:
+        import torch
+
+        self.model.to(device)
+        if self.model.device.type == "cpu" and torch.backends.mkldnn.is_available():
             multiply_with_onednn(self.model)
+        self.score([1, 2], [[3]])  # a card that this PyTorch has no code for fails only when it is used
 
     def split(self, context: str, texts: list[str]) -> tuple[list[int], list[list[int]]]:
         """The tokens that all share, and each text's own. A word may change the token before it."""
@@ -64,13 +70,14 @@ class Scorer:
     def score(self, shared: list[int], endings: list[list[int]]) -> list[float]:
         import torch
 
+        tensor = partial(torch.tensor, device=self.model.device)
         # The last shared token is read with each ending, whose first token it predicts.
         past = None
         if len(shared) > 1:
-            past = self.model.base_model(torch.tensor([shared[:-1]]), use_cache=True).cache
+            past = self.model.base_model(tensor([shared[:-1]]), use_cache=True).cache
         scores = []
         for start in range(0, len(endings), CHUNK):
-            rows = [torch.tensor(shared[-1:] + ending) for ending in endings[start : start + CHUNK]]
+            rows = [tensor(shared[-1:] + ending) for ending in endings[start : start + CHUNK]]
             ids = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True)  # no token sees the padding
             logits = self.model(ids[:, :-1], cache=past and repeated(past, len(rows))).logits
             for row, predicted in zip(rows, logits, strict=True):
@@ -111,6 +118,10 @@ def repeated(past: Any, rows: int) -> Any:
     return past
 
 
+def cause(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0].rstrip(".")
+
+
 def serve(name: str, kept_file: str) -> None:
     replies, sys.stdout = sys.stdout, sys.stderr
 
@@ -122,8 +133,12 @@ def serve(name: str, kept_file: str) -> None:
     except ModuleNotFoundError as error:
         return reply(f"{sys.executable} lacks {error.name}; run scripts/setup.sh --lm")
     except Exception as error:  # each library has kinds of its own
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
-        return reply(f"cannot be loaded ({cause}); give a causal model, such as openai-community/gpt2")
+        return reply(f"cannot be loaded ({cause(error)}); give a causal model, such as openai-community/gpt2")
+    device = os.environ.get("CLOZE_READER_LM_DEVICE") or "cpu"
+    try:
+        scorer.move_to(device)
+    except Exception as error:
+        return reply(f"cannot run on {device} ({cause(error)}); check CLOZE_READER_LM_DEVICE")
 
     try:
         kept = sqlite3.connect(kept_file, timeout=600, isolation_level=None)

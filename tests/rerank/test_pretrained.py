@@ -129,6 +129,15 @@ def test_a_model_that_sees_ahead_or_brings_code_is_refused(other_python, tmp_pat
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("other_python")
+@pytest.mark.parametrize("device", ["cuda:99", "card"])
+def test_a_device_that_cannot_be_used_is_refused(monkeypatch, device):
+    monkeypatch.setenv("CLOZE_READER_LM_DEVICE", device)
+    with pytest.raises(UserError, match=f"cannot run on {device} .*; check CLOZE_READER_LM_DEVICE"):
+        PretrainedModel(NAME)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("other_python")
 def test_the_commands_show_the_language_model_alone_beside_the_combination(tmp_path, capsys):
     world = make_world(tmp_path, valid=20, test=20)
     flags = ["--pretrained_lm", NAME, "--nbest", 10]
