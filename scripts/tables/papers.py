@@ -53,6 +53,7 @@ _FIGURES = {
     "aoa_ensemble": ("- - 78.9/74.5 74.7/70.8", f"{_AOA}: ensemble of the 4 best runs"),
     "aoa_ensemble_reranked": ("- - 80.3/75.6 77.0/74.1", f"{_AOA}: ensemble of the 4 best runs"),
     "ga": ("77.9/77.9 81.5/80.9 –/74.9 –/70.7", "Dhingra 2017: each set's best variant, with GloVe"),
+    "gpt2": ("- - 83.4/– 87.65/–", "Radford 2019: its smallest model"),
 }
 
 

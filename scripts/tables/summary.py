@@ -11,6 +11,7 @@ from scripts.tables.results import Result
 from scripts.tables.rows import KINDS, Row
 
 _PLOTTED = ("frequency", "as", "aoa", "aoa_reranked")
+_RIVALS = (("aoa", "as"), ("aoa_ensemble_gpt2", "gpt2"))  # the second shows what a reader adds to GPT-2
 
 
 @dataclass(frozen=True)
@@ -84,9 +85,9 @@ def summarise(name: str, rows: Sequence[Row], results: Sequence[Result], other_r
 
 
 def _differences(lines: Sequence[Line]) -> list[list[str]]:
-    """AoA against AS, and each re-ranked row against its own reader, on the test set."""
+    """The rivals, and each re-ranked row against its own reader, on the test set."""
     best = {line.row: line.best for line in lines if line.runs}
-    pairs = [(best["aoa"], best["as"].name, best["as"].correct)] if {"aoa", "as"} <= best.keys() else []
+    pairs = [(best[a], best[b].name, best[b].correct) for a, b in _RIVALS if {a, b} <= best.keys()]
     pairs += [(r, next(iter(r.inputs)), r.correct_before) for r in best.values() if r.correct_before]
     grid = [["Run", "Against", "Test points", "Won", "Lost", "Exact McNemar p", "Significant at 5 %"]]
     for result, against, bits in pairs:

@@ -19,7 +19,7 @@ def script_rows(name):
 
 
 def test_each_of_the_papers_figures_has_a_row():
-    assert _FIGURES.keys() <= script_rows("news").keys()
+    assert _FIGURES.keys() - script_rows("news").keys() == {"gpt2"}  # whose paper has no news figure
     on_cbt = {row for row in _FIGURES if paper_figure("NE", row)[0]}
     assert on_cbt <= script_rows("cbt").keys()
     assert "our adaptation" in script_rows("cbt")["stanford"].label

@@ -85,6 +85,14 @@ def test_differences_are_tested_from_the_result_files_alone(tmp_path):
     assert "another training of their readers than the one shown: aoa_reranked.1." in markdown
 
 
+def test_the_combination_with_gpt2_is_tested_against_gpt2_alone(tmp_path):
+    both = result("aoa_ensemble_gpt2", None, 60, range(1, 59))
+    _, markdown, _ = written(tmp_path, result("gpt2", None, 50, range(50)), both)
+    assert "| aoa_ensemble_gpt2 | gpt2 | +8.0 | 9 | 1 | 0.021 | yes |" in markdown
+    assert "| 83.4 / – | Radford 2019" in markdown
+    assert "McNemar" not in written(tmp_path, both)[1]
+
+
 def test_unlike_runs_are_never_mixed_silently(tmp_path):
     now = source_hash("reader")
     rows, markdown, _ = written(
