@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from cloze_reader.cli import Parser, UserError, as_command, path, positive
+from cloze_reader.cli import Parser, as_command, path, positive
+from cloze_reader.errors import UserError
 
 if TYPE_CHECKING:
     from cloze_reader.model import Answer

@@ -8,7 +8,8 @@ from os import PathLike
 from typing import Any
 
 from cloze_reader import cli
-from cloze_reader.cli import Parser, UserError, boolean, count, flag_adder, non_negative, positive, real
+from cloze_reader.cli import Parser, boolean, count, flag_adder, non_negative, positive, real
+from cloze_reader.errors import UserError
 from cloze_reader.settings import Settings
 
 __all__ = ["get_args"]

@@ -12,13 +12,14 @@ import numpy as np
 
 from cloze_reader.baselines import log_best_baseline
 from cloze_reader.checks import check_files, check_same_split, new_settings, read_model, resumed_settings
-from cloze_reader.cli import as_command, warn
+from cloze_reader.cli import as_command
 from cloze_reader.data import splits
 from cloze_reader.data.batches import BatchMaker
 from cloze_reader.data.cooccurrence import with_counted_vectors
 from cloze_reader.data.corpus import Corpus
 from cloze_reader.data.embeddings import unseen_vectors
 from cloze_reader.data.vocabulary import UNKNOWN, Vocabulary, count_words
+from cloze_reader.errors import warn
 from cloze_reader.evaluation.predictions import Prediction, write_predictions
 from cloze_reader.evaluation.scores import check_readable, log_accuracy, log_unseen, score, to_predictions
 from cloze_reader.files import write_lines

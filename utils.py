@@ -11,10 +11,10 @@ import theano_backend  # noqa: F401
 
 import lasagne
 
-from cloze_reader.cli import UserError
 from cloze_reader.data.corpus import Corpus, cached_corpus
 from cloze_reader.data.embeddings import read_vectors
 from cloze_reader.data.vocabulary import FIRST_WORD, marker
+from cloze_reader.errors import UserError
 from cloze_reader.files import AnyPath
 from cloze_reader.formats import read_examples
 from cloze_reader.formats.health import Health

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cloze_reader.cli import UserError
+    from cloze_reader.errors import UserError
     from cloze_reader.evaluation.predictions import Choice, Prediction
     from cloze_reader.model import Answer, Model, load
     from main import train
@@ -23,7 +23,7 @@ if not (ROOT / "main.py").exists():
     ROOT = ROOT.parent
     __path__.append(str(ROOT))
 
-_MODULES = dict.fromkeys(["Answer", "Model", "load"], "model") | {"train": "main", "UserError": "cli"}
+_MODULES = dict.fromkeys(["Answer", "Model", "load"], "model") | {"train": "main", "UserError": "errors"}
 _MODULES |= dict.fromkeys(["Choice", "Prediction"], "evaluation.predictions")
 
 

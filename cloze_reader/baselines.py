@@ -8,8 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cloze_reader.cli import Parser, as_command, positive, real, warn
+from cloze_reader.cli import Parser, as_command, positive, real
 from cloze_reader.data.corpus import Corpus
+from cloze_reader.errors import warn
 from cloze_reader.evaluation.predictions import (
     Choice,
     Prediction,

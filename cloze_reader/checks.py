@@ -4,8 +4,8 @@ from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import asdict, fields, replace
 
-from cloze_reader.cli import UserError
 from cloze_reader.data.embeddings import vector_size
+from cloze_reader.errors import UserError
 from cloze_reader.files import AnyPath, check_writable
 from cloze_reader.formats import read_examples
 from cloze_reader.settings import Architecture, Settings

@@ -16,7 +16,7 @@ from typing import IO
 
 from xopen import xopen
 
-from cloze_reader.cli import UserError
+from cloze_reader.errors import UserError
 
 AnyPath = str | os.PathLike[str]
 

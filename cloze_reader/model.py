@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cloze_reader import ROOT
-from cloze_reader.cli import UserError, warn
 from cloze_reader.data.batches import BatchMaker
 from cloze_reader.data.corpus import Corpus
+from cloze_reader.errors import UserError, warn
 from cloze_reader.evaluation import scores
 from cloze_reader.evaluation.explanation import Explanation
 from cloze_reader.evaluation.predictions import Prediction, count_correct

@@ -9,7 +9,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from cloze_reader.cli import UserError
+from cloze_reader.errors import UserError
 from cloze_reader.files import AnyPath, atomic, open_binary
 
 Arrays = dict[str, np.ndarray]

@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from cloze_reader.cli import Parser, UserError, as_command, count, path, positive, real, seed
+from cloze_reader.cli import Parser, as_command, count, path, positive, real, seed
+from cloze_reader.errors import UserError
 from cloze_reader.formats import FORMATS
 from rerank.commands import apply, baseline, train
 from rerank.features import FEATURES

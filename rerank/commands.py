@@ -9,7 +9,7 @@ import numpy as np
 from tqdm import tqdm
 
 from cloze_reader.baselines import word_choices
-from cloze_reader.cli import UserError, warn
+from cloze_reader.errors import UserError, warn
 from cloze_reader.evaluation.predictions import (
     Choice,
     Prediction,

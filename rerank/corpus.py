@@ -11,7 +11,7 @@ from itertools import count
 
 import numpy as np
 
-from cloze_reader.cli import UserError
+from cloze_reader.errors import UserError
 from cloze_reader.files import AnyPath
 from cloze_reader.formats import read_examples
 from cloze_reader.formats.example import ENTITY_PREFIX, Example, is_entity

@@ -15,7 +15,7 @@ from pathlib import Path
 import kenlm
 import numpy as np
 
-from cloze_reader.cli import UserError
+from cloze_reader.errors import UserError
 from cloze_reader.files import AnyPath, open_binary, read_lines
 from rerank.corpus import Text, escape
 from rerank.kneser_ney import NgramModel, estimate

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from cloze_reader import ROOT
-from cloze_reader.cli import UserError
+from cloze_reader.errors import UserError
 from cloze_reader.files import cache_folder, check_writable
 from cloze_reader.formats.example import Example
 from cloze_reader.formats.tokeniser import detokenise

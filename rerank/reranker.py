@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from cloze_reader.cli import UserError
+from cloze_reader.errors import UserError
 from cloze_reader.evaluation.predictions import Choice, Prediction
 from cloze_reader.files import AnyPath
 from cloze_reader.formats.example import Example

@@ -24,7 +24,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from cloze_reader import formats
-from cloze_reader.cli import UserError
+from cloze_reader.errors import UserError
 from cloze_reader.files import AnyPath, fingerprint, read_text, write_lines
 from rerank.corpus import MARKERS, Text, escape, read_corpus
 from rerank.features import LEARNERS, Models

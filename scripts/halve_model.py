@@ -9,7 +9,8 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from cloze_reader.cli import Parser, UserError, as_command
+from cloze_reader.cli import Parser, as_command
+from cloze_reader.errors import UserError
 from cloze_reader.files import check_writable
 from cloze_reader.training.checkpoints import SavedModel
 

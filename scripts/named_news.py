@@ -8,7 +8,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from cloze_reader.cli import Parser, UserError, as_command
+from cloze_reader.cli import Parser, as_command
+from cloze_reader.errors import UserError
 from cloze_reader.files import atomic, check_writable, question_files, read_lines
 from cloze_reader.formats import read_examples
 from cloze_reader.formats.example import GAP, NEWS_GAP, is_entity

@@ -9,7 +9,8 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from cloze_reader.cli import Parser, UserError, as_command
+from cloze_reader.cli import Parser, as_command
+from cloze_reader.errors import UserError
 from cloze_reader.files import read_text
 from cloze_reader.formats import read_examples
 from scripts.tables.results import read_result

@@ -9,7 +9,7 @@ import pytest
 
 import cloze_reader
 from cloze_reader import Choice, Prediction, UserError
-from cloze_reader.cli import InputWarning
+from cloze_reader.errors import InputWarning
 from cloze_reader.evaluation.predictions import read_predictions
 from cloze_reader.formats import read_examples
 from tests.runs import flags, run, state_of

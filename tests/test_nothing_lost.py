@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from cloze_reader.cli import UserError
 from cloze_reader.data.stories import write_sample
+from cloze_reader.errors import UserError
 from cloze_reader.files import check_writable
 from tests.runs import flags, run
 from tests.support import ROOT, refusal

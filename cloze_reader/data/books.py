@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from cloze_reader.cli import UserError, warn
+from cloze_reader.errors import UserError, warn
 from cloze_reader.files import check_writable, read_text, write_lines
 from cloze_reader.formats.example import ENTITY_PREFIX, GAP, MAX_QUERY_TOKENS, NEWS_GAP, Example
 from cloze_reader.formats.published import CBT_CANDIDATES, cbt_text

@@ -16,7 +16,7 @@ import numpy as np
 from filelock import FileLock
 
 from cloze_reader import files, formats
-from cloze_reader.cli import UserError
+from cloze_reader.errors import UserError
 from cloze_reader.files import AnyPath, atomic, fingerprint, remove_leftovers
 from cloze_reader.formats.example import GAP, NEWS_GAP, Example, is_entity
 from cloze_reader.formats.health import Health

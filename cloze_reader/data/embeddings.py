@@ -11,7 +11,7 @@ from statistics import mode
 
 import numpy as np
 
-from cloze_reader.cli import UserError, warn
+from cloze_reader.errors import UserError, warn
 from cloze_reader.files import AnyPath, decode_lines, open_binary
 
 Rows = Iterator[tuple[int, str]]

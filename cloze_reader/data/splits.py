@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
-from cloze_reader.cli import UserError, warn
 from cloze_reader.data.corpus import Corpus
+from cloze_reader.errors import UserError, warn
 from cloze_reader.files import AnyPath, write_lines
 from cloze_reader.formats.example import ENTITY_PREFIX, GAP, NEWS_GAP, is_entity
 from cloze_reader.formats.tokeniser import ends_sentence

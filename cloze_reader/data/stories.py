@@ -7,7 +7,7 @@ a word blanked. All ten candidates stand equally often in the story, so counting
 import random
 from pathlib import Path
 
-from cloze_reader.cli import UserError
+from cloze_reader.errors import UserError
 from cloze_reader.files import AnyPath, check_writable, write_lines
 from cloze_reader.formats.example import GAP, Example
 from cloze_reader.formats.published import CBT_CANDIDATES, cbt_text

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from cloze_reader.cli import UserError
+from cloze_reader.errors import UserError
 from cloze_reader.files import AnyPath, read_lines, write_lines
 from cloze_reader.formats.example import Example
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cloze_reader.cli import Diverged, UserError, warn
 from cloze_reader.data.batches import NO_COLUMN, BatchMaker
 from cloze_reader.data.corpus import Corpus
 from cloze_reader.data.vocabulary import Vocabulary, count_words, fold
+from cloze_reader.errors import Diverged, UserError, warn
 from cloze_reader.evaluation.predictions import Prediction, count_correct, describe_accuracy, rank
 from cloze_reader.settings import Settings
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from cloze_reader.cli import UserError
+from cloze_reader.errors import UserError
 from cloze_reader.files import MAX_LINE_CHARACTERS, AnyPath, decode_lines, open_binary, read_lines
 from cloze_reader.formats.example import excerpt
 from cloze_reader.formats.records import KEYS, Rows, plain_key

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from cloze_reader.cli import UserError, warn
+from cloze_reader.errors import UserError, warn
 from cloze_reader.files import AnyPath
 from cloze_reader.formats.example import ENTITY_PREFIX, Example, excerpt
 

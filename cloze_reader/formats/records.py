@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-from cloze_reader.cli import UserError
+from cloze_reader.errors import UserError
 from cloze_reader.files import AnyPath
 from cloze_reader.formats.example import Example, checked_example, excerpt, split_query
 from cloze_reader.formats.published import cbt_candidates, lambada_example

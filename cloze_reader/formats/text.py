@@ -7,7 +7,7 @@ from itertools import chain
 from statistics import mode
 from typing import Any
 
-from cloze_reader.cli import UserError
+from cloze_reader.errors import UserError
 from cloze_reader.formats.example import (
     GAP,
     NAMED_GAP_PATTERN,

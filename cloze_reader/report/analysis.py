@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cloze_reader.cli import UserError
+from cloze_reader.errors import UserError
 from cloze_reader.evaluation.predictions import Prediction, read_matching
 from cloze_reader.files import AnyPath, read_lines
 from cloze_reader.formats import read_compactly

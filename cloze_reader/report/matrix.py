@@ -11,7 +11,7 @@ from matplotlib.colors import LinearSegmentedColormap, PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from cloze_reader.cli import UserError
+from cloze_reader.errors import UserError
 from cloze_reader.evaluation.explanation import Explanation
 from cloze_reader.files import AnyPath, atomic, check_writable
 from cloze_reader.report.attention import describe_excerpt, most_attended

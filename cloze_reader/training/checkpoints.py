@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from filelock import FileLock, Timeout
 
-from cloze_reader.cli import UserError
 from cloze_reader.data.vocabulary import Vocabulary
+from cloze_reader.errors import UserError
 from cloze_reader.files import AnyPath, atomic, remove_leftovers
 from cloze_reader.settings import Settings
 from cloze_reader.storage import Arrays, fetch, store

@@ -17,9 +17,9 @@ import theano
 import theano.tensor as T
 from lasagne.layers import InputLayer, Layer, MergeLayer, get_all_layers, get_all_params, get_output
 
-from cloze_reader.cli import UserError
 from cloze_reader.data.batches import Batch
 from cloze_reader.data.vocabulary import Vocabulary
+from cloze_reader.errors import UserError
 from cloze_reader.files import AnyPath
 from cloze_reader.settings import Settings, Traits
 from cloze_reader.storage import Arrays

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from tqdm import tqdm
 
-from cloze_reader.cli import warnings_to
+from cloze_reader.errors import warnings_to
 from cloze_reader.files import AnyPath
 
 SECONDS_BETWEEN_LINES = 60

@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cloze_reader.cli import Diverged
 from cloze_reader.data.corpus import Corpus
+from cloze_reader.errors import Diverged
 from cloze_reader.files import write_lines
 from cloze_reader.storage import Arrays
 from cloze_reader.training.checkpoints import Evaluation, RunFiles, RunState, SavedModel, SavedRun

@@ -6,7 +6,8 @@ import sys
 from argparse import Namespace
 from collections.abc import Sequence
 
-from cloze_reader.cli import UserError, as_command
+from cloze_reader.cli import as_command
+from cloze_reader.errors import UserError
 from cloze_reader.files import check_writable, write_lines
 from scripts.tables.data import GLOVE, built_in_sample, find_data, has_official
 from scripts.tables.estimate import print_estimate

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from gzip import BadGzipFile
 from pathlib import Path, PurePosixPath
 
-from cloze_reader.cli import UserError
 from cloze_reader.data.stories import write_sample
+from cloze_reader.errors import UserError
 from cloze_reader.files import fingerprint, open_binary, write_lines
 from cloze_reader.formats import read_examples
 from cloze_reader.formats.published import cbt_text

@@ -10,7 +10,8 @@ import pooch
 from filelock import FileLock
 from tqdm import tqdm
 
-from cloze_reader.cli import Parser, UserError, as_command
+from cloze_reader.cli import Parser, as_command
+from cloze_reader.errors import UserError
 from cloze_reader.files import atomic, check_writable, remove_leftovers
 from scripts.tables.data import GLOVE, find_data, unpack
 from scripts.tables.flags import folder

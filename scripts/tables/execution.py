@@ -17,7 +17,7 @@ from datetime import UTC, datetime
 from itertools import count
 from typing import IO, Any
 
-from cloze_reader.cli import UserError
+from cloze_reader.errors import UserError
 from cloze_reader.evaluation.predictions import read_predictions
 from cloze_reader.files import atomic, read_text, write_lines
 from cloze_reader.report.analysis import length_buckets, rank_buckets, read_run, read_systems

@@ -8,7 +8,8 @@ from typing import Any
 
 import joblib
 
-from cloze_reader.cli import Parser, UserError, count, path, positive, real, seed
+from cloze_reader.cli import Parser, count, path, positive, real, seed
+from cloze_reader.errors import UserError
 from scripts.tables.papers import TABLES
 from scripts.tables.rows import main_flags, parse_rows, refuse_own_flags
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import joblib
 
-from cloze_reader.cli import UserError
+from cloze_reader.errors import UserError
 
 ROOT = Path(__file__).resolve().parents[2]
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from cloze_reader.cli import UserError
+from cloze_reader.errors import UserError
 from cloze_reader.files import atomic, write_lines
 from cloze_reader.report.analysis import ANALYSES
 from scripts.tables.papers import SPLITS

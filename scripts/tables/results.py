@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cloze_reader.cli import UserError
+from cloze_reader.errors import UserError
 from cloze_reader.files import read_text, write_lines
 from cloze_reader.report.analysis import Counts
 from scripts.tables.papers import SETS, SPLITS

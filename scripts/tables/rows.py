@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import config
-from cloze_reader.cli import UserError
+from cloze_reader.errors import UserError
 
 Flags = dict[str, list[str]]
 

@@ -7,7 +7,7 @@ import tracemalloc
 
 import pytest
 
-from cloze_reader.cli import UserError
+from cloze_reader.errors import UserError
 from cloze_reader.files import MAX_LINE_CHARACTERS, fingerprint, read_lines, read_text
 
 TEXT = "first\n\nZoë \u2028 \x85 second\n"

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cloze_reader.cli import InputWarning, UserError
 from cloze_reader.data.corpus import Corpus
 from cloze_reader.data.splits import hold_out, log_overlap
+from cloze_reader.errors import InputWarning, UserError
 from cloze_reader.formats import read_examples
 from tests.networks import corpus_of, settings_for
 from tests.support import shared

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from cloze_reader.cli import UserError
+from cloze_reader.errors import UserError
 from rerank.corpus import Text
 from rerank.kenlm_io import LanguageModel, check_order
 

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from cloze_reader.cli import UserError
+from cloze_reader.errors import UserError
 from scripts.tables import provenance
 from scripts.tables.provenance import SOURCE, source_hash
 

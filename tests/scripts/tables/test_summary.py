@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from cloze_reader.cli import UserError
+from cloze_reader.errors import UserError
 from cloze_reader.report import plots
 from scripts.tables.provenance import digest, source_hash
 from scripts.tables.rendering import write_plots, write_tables
