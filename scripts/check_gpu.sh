@@ -13,7 +13,7 @@ scripts/setup.sh --gpu
 
 # The tests compare with their own process, which must be on the CPU.
 THEANO_FLAGS="${THEANO_FLAGS:-},device=cpu" CLOZE_READER_TEST_DEVICE=cuda \
-  .venv/bin/python -m pytest -q tests/gpu/test_ops.py tests/gpu/test_readers.py
+  .venv/bin/python -m pytest -q tests/theano_backend/gpu/test_ops.py tests/theano_backend/gpu/test_readers.py
 
 export THEANO_FLAGS="${THEANO_FLAGS:-},device=cuda"
 .venv/bin/python -m theano_backend.gpu.time_launches

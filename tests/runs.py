@@ -1,15 +1,18 @@
 """Small training runs through main.py, in this process or in one of their own."""
 
+import itertools
 import os
 import subprocess
 import sys
 import time
+from unittest.mock import patch
 
 import numpy as np
 
 import main
 from cloze_reader.storage import fetch
 from cloze_reader.training.checkpoints import VERSION
+from cloze_reader.training.network import Network
 from tests.support import ROOT
 
 
@@ -48,3 +51,14 @@ def assert_same_run(model, other):
     """Bit for bit: the best model, the latest weights, the optimiser and the random streams."""
     assert model.read_bytes() == other.read_bytes()
     np.testing.assert_equal(state_of(model)[1], state_of(other)[1])
+
+
+def at_update(number, action):
+    """Let `action` interfere with an update, and choose its loss."""
+    count, train = itertools.count(1), Network.train
+
+    def interfering(network, batch, rate):
+        loss = train(network, batch, rate)
+        return (action() or loss) if next(count) == number else loss
+
+    return patch.object(Network, "train", interfering)

@@ -1,6 +1,7 @@
 """What tests in several files share."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -37,3 +38,7 @@ def refusal(*arguments, **options):
     lines = python(*arguments, status=2, **options).stderr.splitlines()
     assert len(lines) == 1, lines
     return lines[0]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.S | re.M)

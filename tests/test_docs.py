@@ -12,13 +12,9 @@ from cloze_reader.formats import read_examples
 from rerank.__main__ import main as rerank_main
 from scripts import named_news
 from tests.scripts.tables.helpers import table
-from tests.support import ROOT
+from tests.support import ROOT, blocks
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "data/README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.S | re.M)
 
 
 def test_the_python_example_runs(tiny_sample, tmp_path, monkeypatch, capsys):

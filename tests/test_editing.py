@@ -10,8 +10,7 @@ from safetensors.numpy import load_file
 from cloze_reader import UserError
 from cloze_reader.training.checkpoints import SavedModel
 from tests.runs import flags, run
-from tests.support import ROOT, python
-from tests.test_docs import blocks
+from tests.support import ROOT, blocks, python
 
 RUN_EACH = "import json, sys, main\nfor argv in json.load(sys.stdin): main.main(argv)"
 

@@ -12,8 +12,7 @@ from lasagne.layers import GRULayer, LSTMLayer
 from cloze_reader.training.checkpoints import SavedModel
 from tests.runs import assert_same_run, flags, run
 from tests.support import refusal
-from tests.theano_backend.test_kernels import normal, size
-from tests.theano_backend.test_recurrence import functions
+from tests.theano_backend.samples import functions, normal, size
 
 
 @pytest.fixture

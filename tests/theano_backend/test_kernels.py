@@ -5,11 +5,7 @@ from hypothesis import strategies as st
 
 from theano_backend import _kernels
 
-size = st.integers(1, 70)
-
-
-def normal(*shape):
-    return np.random.default_rng(shape).standard_normal(shape, np.float32)
+from tests.theano_backend.samples import normal, size
 
 
 @given(st.integers(1, 3), size, st.integers(0, 70), size, st.booleans(), st.booleans())

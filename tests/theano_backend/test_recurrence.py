@@ -1,7 +1,5 @@
 """The fused GRU and LSTM against Lasagne's, on `scan`."""
 
-from functools import cache
-
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
@@ -9,12 +7,10 @@ from hypothesis import strategies as st
 
 import theano_backend
 
-import lasagne
-import theano.tensor as T
-from lasagne.layers import GRULayer, InputLayer, LSTMLayer
+from lasagne.layers import GRULayer, LSTMLayer
 
-from nn_layers import stack_rnn
 from tests.networks import uncompiled_scan
+from tests.theano_backend.samples import functions
 
 # (layer, inputs, hidden, layers, both directions, clipping). The sizes straddle a vector and a panel.
 CASES = [
@@ -26,23 +22,6 @@ CASES = [
     (LSTMLayer, 9, 17, 1, True, 0.05),
     (LSTMLayer, 4, 33, 2, True, 0),
 ]
-
-
-@cache
-def functions(case, backend):
-    """(states alone, states with every gradient)"""
-    layer, inputs, hidden, depth, bidir, clip = case
-    x, mask, d_states = T.tensor3(), T.matrix(), T.tensor3()
-    layers = InputLayer((None, None, inputs), x), InputLayer((None, None), mask)
-    top = stack_rnn(*layers, depth, hidden, clip, bidir=bidir, rnn_layer=layer, rnn_backend=backend)
-    params = lasagne.layers.get_all_params(top, trainable=True)
-    rng = np.random.default_rng(0)
-    for param in params:
-        param.set_value(np.float32(rng.uniform(-1, 1, param.get_value().shape) / hidden**0.5))
-    states = lasagne.layers.get_output(top)
-    gradients = T.grad((states * d_states).sum(), [x, *params])
-    training = theano_backend.function([x, mask, d_states], [states, *gradients])
-    return backend == "fused" and theano_backend.function([x, mask], [states]), training
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scripts.benchmarks.shapes import zipf
-from tests.gpu import jobs
+from tests.theano_backend.gpu import jobs
 
 pytestmark = pytest.mark.slow
 

@@ -12,9 +12,8 @@ from cloze_reader import Choice, Prediction, UserError
 from cloze_reader.errors import InputWarning
 from cloze_reader.evaluation.predictions import read_predictions
 from cloze_reader.formats import read_examples
-from tests.runs import flags, run, state_of
+from tests.runs import at_update, flags, run, state_of
 from tests.support import ROOT, python
-from tests.test_runs_survive import at_update
 
 
 def options(sample, model, **others):

@@ -7,9 +7,9 @@ import pytest
 
 from cloze_reader.data.stories import write_sample
 from scripts.benchmarks.shapes import BATCH, SHAPES
-from tests.gpu import jobs
-from tests.gpu.worker import with_flags
 from tests.support import ROOT, python
+from tests.theano_backend.gpu import jobs
+from tests.theano_backend.gpu.worker import with_flags
 
 pytestmark = pytest.mark.slow
 

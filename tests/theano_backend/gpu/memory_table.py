@@ -1,14 +1,16 @@
-"""Measure and print the table of memory in docs/gpu.md: python -m tests.gpu.memory_table"""
+"""Measure and print the table of memory in docs/gpu.md: python -m tests.theano_backend.gpu.memory_table"""
 
 import math
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import config
-from tests.gpu import stand_in
+from tests.theano_backend.gpu import stand_in
 
 if __name__ == "__main__":
-    from tests.gpu import memory_jobs  # the worker imports this file before it has chosen its device
+    from tests.theano_backend.gpu import (
+        memory_jobs,  # only now has the worker chosen its device
+    )
 
     print("| GiB to train / to test |", " | ".join(f"`{preset}`" for preset in config.PRESETS), "|")
     print("|---" * (1 + len(config.PRESETS)) + "|")

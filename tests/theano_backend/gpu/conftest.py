@@ -7,8 +7,8 @@ from importlib.util import find_spec
 
 import pytest
 
-from tests.gpu import stand_in
-from tests.gpu.worker import Worker
+from tests.theano_backend.gpu import stand_in
+from tests.theano_backend.gpu.worker import Worker
 
 # Naming a device here also turns every skip below into a failure.
 CHOSEN = os.environ.get("CLOZE_READER_TEST_DEVICE")

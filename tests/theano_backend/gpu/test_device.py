@@ -4,8 +4,8 @@ from ctypes.util import find_library
 
 import pytest
 
-from tests.gpu.worker import with_flags
 from tests.support import python, refusal
+from tests.theano_backend.gpu.worker import with_flags
 
 
 def test_an_unknown_kind_of_device(train_flags):

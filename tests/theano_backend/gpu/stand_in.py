@@ -4,7 +4,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from tests.gpu.worker import Worker, with_flags
+from tests.theano_backend.gpu.worker import Worker, with_flags
 
 SOURCES = Path(__file__).with_name("fake_cuda")
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import config
-from tests.gpu import memory_jobs, stand_in
-from tests.gpu.memory_jobs import GIB, rising
 from tests.support import ROOT, python
+from tests.theano_backend.gpu import memory_jobs, stand_in
+from tests.theano_backend.gpu.memory_jobs import GIB, rising
 
 pytestmark = pytest.mark.slow
 

@@ -15,9 +15,8 @@ import cloze_reader
 from cloze_reader import storage
 from cloze_reader.training import run as run_module
 from cloze_reader.training.checkpoints import RunFiles, SavedModel
-from cloze_reader.training.network import Network
 from tests.networks import uncompiled_scan
-from tests.runs import assert_same_run, flags, run, start, state_of, wait_for
+from tests.runs import assert_same_run, at_update, flags, run, start, state_of, wait_for
 
 SCHEDULE = ["--eval_iter", 3, "--max_updates", 13, "-lr", 0.05, "--lr_decay", 0.5]
 
@@ -27,17 +26,6 @@ def unbroken(tiny_sample, tmp_path_factory):
     model = tmp_path_factory.mktemp("unbroken") / "model"
     run(*flags(tiny_sample, model, *SCHEDULE))
     return model
-
-
-def at_update(number, action):
-    """Let `action` interfere with an update, and choose its loss."""
-    count, train = itertools.count(1), Network.train
-
-    def interfering(network, batch, rate):
-        loss = train(network, batch, rate)
-        return (action() or loss) if next(count) == number else loss
-
-    return patch.object(Network, "train", interfering)
 
 
 def status_of(*arguments):

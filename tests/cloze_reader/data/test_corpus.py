@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cloze_reader.data.batches import DOCUMENT_BUDGET, BatchMaker
-from cloze_reader.evaluation.scores import choice_probabilities, to_predictions
+from cloze_reader.evaluation.predictions import to_predictions
+from cloze_reader.evaluation.scores import choice_probabilities
 from tests.networks import corpus_of, settings_for, traits_of, vocabulary_for
 from utils import load_corpus
 

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.gpu import cuda_jobs, jobs
-from tests.gpu.stand_in import called_by_libgpuarray, preloaded
 from tests.support import ROOT, python, refusal
+from tests.theano_backend.gpu import cuda_jobs, jobs
+from tests.theano_backend.gpu.stand_in import called_by_libgpuarray, preloaded
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("nvidia_wheels")]
 

@@ -14,9 +14,9 @@ import config
 from cloze_reader.checks import new_settings
 from cloze_reader.data.batches import DOCUMENT_BUDGET, QUERY_BUDGET
 from cloze_reader.data.vocabulary import Vocabulary
-from tests.gpu import jobs
-from tests.gpu.cuda_jobs import variable
 from tests.networks import new_network, traits_of
+from tests.theano_backend.gpu import jobs
+from tests.theano_backend.gpu.cuda_jobs import variable
 
 GIB = 2**30
 # The words of each preset's data set, as the papers count them. `laptop` is for CBT.

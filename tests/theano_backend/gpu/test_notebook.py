@@ -9,8 +9,8 @@ from unittest.mock import patch
 import pytest
 
 from cloze_reader.data.stories import write_sample
-from tests.gpu.worker import with_flags
 from tests.support import ROOT
+from tests.theano_backend.gpu.worker import with_flags
 
 CELLS = json.loads((ROOT / "docs/colab.ipynb").read_text("utf-8"))["cells"]
 SETTINGS, SET_UP, CHECK, TRAIN = ("".join(cell["source"]) for cell in CELLS if cell["cell_type"] == "code")

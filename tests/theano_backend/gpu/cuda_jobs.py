@@ -6,7 +6,7 @@ import numpy as np
 
 from theano_backend import device_name, wait_for_device
 
-from tests.gpu.jobs import small_batch, small_network
+from tests.theano_backend.gpu.jobs import small_batch, small_network
 
 
 def open_device():
