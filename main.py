@@ -20,8 +20,8 @@ from cloze_reader.data.corpus import Corpus
 from cloze_reader.data.embeddings import unseen_vectors
 from cloze_reader.data.vocabulary import UNKNOWN, Vocabulary, count_words
 from cloze_reader.errors import warn
-from cloze_reader.evaluation.predictions import Prediction, write_predictions
-from cloze_reader.evaluation.scores import check_readable, log_accuracy, log_unseen, score, to_predictions
+from cloze_reader.evaluation.predictions import Prediction, to_predictions, write_predictions
+from cloze_reader.evaluation.scores import check_readable, log_accuracy, log_unseen, score
 from cloze_reader.files import write_lines
 from cloze_reader.model import Model, find_reader, network_of
 from cloze_reader.settings import Settings

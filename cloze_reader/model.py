@@ -14,7 +14,7 @@ from cloze_reader.data.corpus import Corpus
 from cloze_reader.errors import UserError, warn
 from cloze_reader.evaluation import scores
 from cloze_reader.evaluation.explanation import Explanation
-from cloze_reader.evaluation.predictions import Prediction, count_correct
+from cloze_reader.evaluation.predictions import Prediction, count_correct, to_predictions
 from cloze_reader.files import AnyPath
 from cloze_reader.formats import Questions, make_example, read_examples
 from cloze_reader.settings import Settings
@@ -79,7 +79,7 @@ class Model:
             seen.append(own | {"probabilities": choices})
         mean = {name: np.mean([own[name] for own in seen], 0) for name in set(seen[0]).intersection(*seen)}
 
-        (prediction,) = scores.to_predictions(corpus, [mean["probabilities"]], nbest)
+        (prediction,) = to_predictions(corpus, [mean["probabilities"]], nbest)
         attention = mean.get("attention", np.zeros(len(example.tokens), np.float32))
         if "matrix" in mean:  # without a β, as in CAS, the query's words weigh alike
             mean.setdefault("beta", np.full(len(example.query), 1 / len(example.query), np.float32))
@@ -91,7 +91,7 @@ class Model:
         """One for each question of a file, or of records as in JSON Lines, in their order."""
         corpus = self._checked(_corpus(questions, format), nbest)
         members = [scores.score(network, corpus) for network in self._networks]
-        return scores.to_predictions(corpus, scores.average(members), nbest)
+        return to_predictions(corpus, scores.average(members), nbest)
 
     def evaluate(self, questions: Questions | Corpus, *, format: str | None = None) -> float:
         """The accuracy in per cent, on the questions that have an answer."""
@@ -106,7 +106,7 @@ class Model:
         self._checked(corpus, 1)
 
         def count_right(probabilities: scores.Scores) -> int:
-            return count_correct(scores.to_predictions(corpus, probabilities))[0]
+            return count_correct(to_predictions(corpus, probabilities))[0]
 
         chosen = scores.select(
             method, [scores.score(network, corpus) for network in self._networks], count_right

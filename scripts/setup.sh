@@ -45,6 +45,8 @@ install() {
     "$uv" venv --clear --no-project --managed-python --python 3.11 .venv || fail "$no_python"
   echo "Installing the dependencies; KenLM takes a minute or two to build." >&2
   "$uv" pip install --quiet --compile-bytecode --python .venv/bin/python -r requirements.txt --group dev
+  # Puts the checkout on Python's path, so that it can be imported from any folder.
+  .venv/bin/python -c 'import os, site; open(site.getsitepackages()[0] + "/cloze_reader.pth", "w").write(os.getcwd())'
 }
 
 install_gpu() {

@@ -5,6 +5,9 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from cloze_reader.data.corpus import Corpus
 from cloze_reader.errors import UserError
 from cloze_reader.files import AnyPath, read_lines, write_lines
 from cloze_reader.formats.example import Example
@@ -56,6 +59,16 @@ def rank(words: Sequence[str], probs: Sequence[float], nbest: int | None = None)
     """The most probable words first. Ties keep the order given, so the answer plays no part."""
     order = sorted(range(len(words)), key=lambda index: -probs[index])
     return [Choice(words[index], float(probs[index])) for index in order[:nbest]]
+
+
+def to_predictions(corpus: Corpus, scores: Sequence[np.ndarray], nbest: int = 1) -> list[Prediction]:
+    """`scores` has, for each example, the probability of each of its choices."""
+    predictions = []
+    for example, probabilities in enumerate(scores):
+        best = rank([corpus.words[word] for word in corpus.choices(example)], probabilities.tolist(), nbest)
+        answer, others = corpus.answer(example), corpus.others(example)
+        predictions.append(Prediction(corpus.id(example), best[0].word, answer, best, others))
+    return predictions
 
 
 def count_correct(predictions: Iterable[Prediction]) -> tuple[int, int]:

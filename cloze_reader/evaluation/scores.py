@@ -10,7 +10,7 @@ from cloze_reader.data.batches import NO_COLUMN, BatchMaker
 from cloze_reader.data.corpus import Corpus
 from cloze_reader.data.vocabulary import Vocabulary, count_words, fold
 from cloze_reader.errors import Diverged, UserError, warn
-from cloze_reader.evaluation.predictions import Prediction, count_correct, describe_accuracy, rank
+from cloze_reader.evaluation.predictions import Prediction, count_correct, describe_accuracy
 from cloze_reader.settings import Settings
 
 if TYPE_CHECKING:
@@ -66,15 +66,6 @@ def choice_probabilities(output: np.ndarray, columns: np.ndarray, corpus: Corpus
         _, first = np.unique(columns[order], return_index=True)
         probabilities[np.delete(order, first)] = 0
     return np.minimum(probabilities, 1)
-
-
-def to_predictions(corpus: Corpus, scores: Scores, nbest: int = 1) -> list[Prediction]:
-    predictions = []
-    for example, probabilities in enumerate(scores):
-        best = rank([corpus.words[word] for word in corpus.choices(example)], probabilities.tolist(), nbest)
-        answer, others = corpus.answer(example), corpus.others(example)
-        predictions.append(Prediction(corpus.id(example), best[0].word, answer, best, others))
-    return predictions
 
 
 def log_accuracy(name: str, predictions: list[Prediction]) -> tuple[int, int]:
