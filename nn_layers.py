@@ -36,11 +36,13 @@ def stack_rnn(
     *,
     rnn_backend: str = "fused",
     init: Any = None,
+    drop_input: bool = True,
 ) -> Layer:
     """Encode (batch, length, features) as (batch, length, 2h), or as its final states (batch, 2h).
 
     As in Chen et al.'s code, the backward direction comes first and is the one that `bidir=False`
-    keeps, and each direction is a stack of its own, with its own dropout before every layer.
+    keeps, and each direction is a stack of its own, with its own dropout before every layer
+    (but the first, without `drop_input`).
     Lasagne's GRULayer and LSTMLayer run fused unless `rnn_backend` is "scan", and `init` initialises
     their matrices. Any other `rnn_layer` is used as it is.
     """
@@ -51,7 +53,7 @@ def stack_rnn(
     def stack(backwards: bool, prefix: str) -> Layer:
         network = l_emb
         for depth in range(1, num_layers + 1):
-            if dropout_rate > 0:
+            if dropout_rate > 0 and (drop_input or depth > 1):
                 network = DropoutLayer(network, dropout_rate)
             network = make_layer(
                 network,

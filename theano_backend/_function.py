@@ -45,8 +45,13 @@ _COMPILER = theano.config.cxx
 _rewrites.register()
 
 
-def function(inputs: list[Tensor], outputs: list[Tensor], updates: dict | None = None) -> Callable[..., Any]:
-    """Like theano.function. Graphs with `scan` and a user's own mode get Theano's usual treatment."""
+def function(
+    inputs: list[Tensor], outputs: list[Tensor], updates: dict | None = None, share_texts: bool = False
+) -> Callable[..., Any]:
+    """Like theano.function. Graphs with `scan` and a user's own mode get Theano's usual treatment.
+
+    With `share_texts`, training too encodes a text once for all the rows of a batch that have it.
+    """
     build = partial(
         theano.function, inputs, outputs, updates=updates, accept_inplace=True, on_unused_input="ignore"
     )
@@ -61,6 +66,7 @@ def function(inputs: list[Tensor], outputs: list[Tensor], updates: dict | None =
     library()
     # These rewrites only prepare ops for the C++ compiler.
     optimizer = theano.compile.get_default_mode().excluding("fusion", "inplace", "BlasOpt").provided_optimizer
+    optimizer = optimizer.including(_rewrites.SHARING) if share_texts else optimizer
     with compiling, theano.change_flags(cxx=""):  # or folding a constant would compile its op
         return build(mode=theano.Mode(_Linker(use_cloop=False, c_thunks=False), optimizer))
 

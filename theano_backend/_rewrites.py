@@ -16,19 +16,24 @@ from theano.gof.opt import in2out
 from theano.scan_module.scan_utils import equal_computations
 from theano.tensor.subtensor import AdvancedIncSubtensor1, AdvancedSubtensor1
 
+SHARING = "cloze_sharing"  # the tag of the one rewrite that must be asked for
+
 
 def register() -> None:
     """In this order, after Theano's own rewrites. A move to a GPU (48.5) leaves none of the patterns."""
     rewrites = [
         encode_each_text_once,
-        multiply_without_copies,
         project_each_word_once,
         sum_gradients_by_word,
+        train_on_each_text_once,
         save_nothing,
         join_outer_products,
+        sum_products_by_text,
+        multiply_without_copies,
     ]
     for place, rewrite in enumerate(rewrites):
-        theano.compile.optdb.register(f"cloze_{rewrite}", in2out(rewrite), 48.9 + place / 100, "fast_run")
+        tag = SHARING if rewrite is train_on_each_text_once else "fast_run"
+        theano.compile.optdb.register(f"cloze_{rewrite}", in2out(rewrite), 48.9 + place / 100, tag)
 
 
 # A document with several questions
@@ -79,8 +84,49 @@ class ProductOfCopies(theano.Op):
 
     def perform(self, node: theano.Apply, inputs: list[Array], outputs: list[list]) -> None:
         a, b, texts = inputs
-        rows = {"b_rows" if self.side else "a_rows": texts}
-        outputs[0][0] = _kernels.batched_product(a, b, **rows)
+        if self.side:
+            outputs[0][0] = _kernels.batched_product(a, b, b_rows=texts)
+        elif a.ndim == b.ndim == 3 and len(texts) >= 2 * len(a):
+            # a b = (bᵀ aᵀ)ᵀ, since the kernel prepares a right-hand side once for all its copies.
+            turned = _kernels.batched_product(b.swapaxes(1, 2), a.swapaxes(1, 2), b_rows=texts)
+            outputs[0][0] = turned.swapaxes(1, 2)
+        else:
+            outputs[0][0] = _kernels.batched_product(a, b, a_rows=texts)
+
+
+class SumOfCopies(theano.Op):
+    """(each row's values, each row's text) -> their sum for each distinct text. The gradient of Copies."""
+
+    __props__ = ()
+
+    def make_node(self, values: Tensor, texts: Tensor) -> theano.Apply:
+        return theano.Apply(self, [values, texts], [values.type()])
+
+    def perform(self, node: theano.Apply, inputs: list[Array], outputs: list[list]) -> None:
+        values, texts = inputs
+        sums = np.zeros((texts.max() + 1, *values.shape[1:]), np.float32)
+        outputs[0][0] = _kernels.add_rows(sums, values, texts)
+
+
+class SumOfProducts(theano.Op):
+    """(a, b, texts) -> SumOfCopies(batched_dot(a, b), texts), by Σ_r a_r b_r = [a_1 a_2 …] [b_1; b_2; …]."""
+
+    __props__ = ()
+
+    def make_node(self, a: Tensor, b: Tensor, texts: Tensor) -> theano.Apply:
+        return theano.Apply(self, [a, b, texts], [T.ftensor3()])
+
+    def perform(self, node: theano.Apply, inputs: list[Array], outputs: list[list]) -> None:
+        a, b, texts = inputs
+        turns = np.tril(texts[:, None] == texts, -1).sum(axis=1)  # each row's place among its text's
+
+        def stacked(factor: Array) -> Array:
+            """(rows, depth, width) -> (texts, most rows of a text × depth, width), padded with zeros."""
+            result = np.zeros((texts.max() + 1, turns.max() + 1, *factor.shape[1:]), np.float32)
+            result[texts, turns] = factor
+            return result.reshape(len(result), -1, factor.shape[2])
+
+        outputs[0][0] = _kernels.batched_product(stacked(a.swapaxes(1, 2)).swapaxes(1, 2), stacked(b))
 
 
 @local_optimizer([Recurrence])
@@ -105,14 +151,48 @@ def encode_each_text_once(node: theano.Apply) -> dict | None:
     return {node.outputs[0]: Copies()(node.op(*inputs)[0], texts)}
 
 
+@local_optimizer([RecurrenceGradient])
+def train_on_each_text_once(node: theano.Apply) -> dict | None:
+    """The same in training, for an encoder that reads words: its gradients are linear in those of its states.
+
+    It must be asked for. It adds in another order, and a bound on the gates' gradients then meets their sum.
+    """
+    if type(node.op) is not RecurrenceGradient or node.inputs[4].ndim != 2:
+        return None
+    states, saved, d_states = node.inputs[:3]
+    if not _made_by(saved, Recurrence) or len(saved.clients) > 1 or _made_by(d_states, SumOfCopies):
+        return None
+    mask, *weights, words = saved.owner.inputs
+    first, texts = DistinctTexts()(words, mask)
+    inputs = [T.patternbroadcast(mask[first], [False, False]), *weights]
+    inputs.append(words.reshape(mask.shape, ndim=2)[first].flatten())
+    distinct_states, distinct_saved = saved.owner.op(*inputs)
+    gradients = node.op(distinct_states, distinct_saved, SumOfCopies()(d_states, texts), *inputs)
+    return dict(zip(node.outputs, gradients, strict=True)) | {states: Copies()(distinct_states, texts)}
+
+
 @local_optimizer([T.blas.BatchedDot])
 def multiply_without_copies(node: theano.Apply) -> list[Tensor] | None:
-    if type(node.op) is T.blas.BatchedDot and node.outputs[0].dtype == "float32":
-        for side, factor in enumerate(node.inputs):
-            if _made_by(factor, Copies) and node.inputs[1 - side].dtype == "float32":
-                factors = list(node.inputs)
-                factors[side], texts = factor.owner.inputs
-                return [ProductOfCopies(side)(factors[0], factors[1], texts)]
+    if type(node.op) is not T.blas.BatchedDot or any(x.dtype != "float32" for x in node.inputs):
+        return None
+    for side, factor in enumerate(node.inputs):
+        turned = _made_by(factor, T.DimShuffle) and tuple(factor.owner.op.new_order) == (0, 2, 1)
+        if _made_by(copies := factor.owner.inputs[0] if turned else factor, Copies):
+            factors, (states, texts) = list(node.inputs), copies.owner.inputs
+            factors[side] = factor.owner.op(states) if turned else states
+            return [ProductOfCopies(side)(factors[0], factors[1], texts)]
+    return None
+
+
+@local_optimizer([SumOfCopies])
+def sum_products_by_text(node: theano.Apply) -> list[Tensor] | None:
+    """The gradient of a document under attention is a product, which need not be made for each question."""
+    if type(node.op) is not SumOfCopies or node.outputs[0].type != T.ftensor3:
+        return None
+    values, texts = node.inputs
+    factors = values.owner.inputs if _made_by(values, T.blas.BatchedDot) else _outer_factors(values)
+    if factors and all(factor.dtype == "float32" for factor in factors):
+        return [SumOfProducts()(factors[0], factors[1], texts)]
     return None
 
 
@@ -192,16 +272,19 @@ def join_outer_products(node: theano.Apply) -> list[Tensor] | None:
     """Σ column_k row_k = [columns] [rows]. The gradient of a document under attention is such a sum."""
     if node.op != T.add or len(node.inputs) < 2 or node.outputs[0].type != T.ftensor3:
         return None
-    column, row = T.TensorType("float32", [False, False, True]), T.TensorType("float32", [False, True, False])
-    columns, rows = [], []
-    for term in node.inputs:
-        factors = term.owner.inputs if term.owner and term.owner.op == T.mul else []
-        by_type = {factor.type: factor for factor in factors}
-        if len(factors) != 2 or by_type.keys() != {column, row}:
-            return None
-        columns.append(by_type[column])
-        rows.append(by_type[row])
+    pairs = list(map(_outer_factors, node.inputs))
+    if not all(pairs):
+        return None
+    columns, rows = zip(*pairs, strict=True)
     return [T.batched_dot(T.concatenate(columns, axis=2), T.concatenate(rows, axis=1))]
+
+
+def _outer_factors(x: Tensor) -> list[Tensor]:
+    """[column, row] if x is their product, (batch, M, 1) * (batch, 1, N)."""
+    kinds = [T.TensorType("float32", [False, False, True]), T.TensorType("float32", [False, True, False])]
+    factors = x.owner.inputs if x.owner and x.owner.op == T.mul else []
+    by_type = {factor.type: factor for factor in factors}
+    return [by_type[kind] for kind in kinds] if len(factors) == 2 and by_type.keys() == set(kinds) else []
 
 
 def _made_by(x: Tensor, kind: type) -> bool:

@@ -44,8 +44,8 @@ void recurrence(Index lstm, Index batch, Index time, Index E, Index H, Index wor
 
 void others(Index M, Index K, Index N) {
     Floats a = random(2 * M * K), b = random(2 * K * N), c(2 * M * N), y(c), d_c(c);
-    const Index a_rows[] = {1, 1}, b_rows[] = {1, 0};
     for (bool turned : {true, false}) {
+        const Index a_rows[] = {1, turned}, b_rows[] = {1, !turned};  // either side may be the one that repeats
         const Index a_steps[] = {M * K, turned ? 1 : K, turned ? M : 1}, b_steps[] = {K * N, 1, K};
         product(2, M, K, N, a.data(), a_rows, a_steps, b.data(), b_rows, b_steps, c.data());
         show(c);
@@ -78,6 +78,7 @@ int main() {
             for (Index word_count : {0, 1, 700}) {
                 recurrence(lstm, 1, 1, 1, 1, word_count);
                 recurrence(lstm, 7, 5, 3, 17, word_count);
+                recurrence(lstm, 6, 70, 16, 64, word_count);  // the few documents of a shared batch
                 recurrence(lstm, 13, 40, 33, 21, word_count);
                 recurrence(lstm, 2, 3, 390, 64, std::min<Index>(word_count, 5));
             }

@@ -10,6 +10,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import theano_backend
+from theano_backend import _recurrence
 from theano_backend._recurrence import Inference, Recurrence, RecurrenceGradient
 
 import lasagne
@@ -160,14 +161,16 @@ def test_a_document_is_encoded_once_for_all_its_questions(reader, options):
     np.testing.assert_allclose(probabilities, expected, atol=1e-6)
 
 
-def ops_of(network, updates):
+def ops_of(network, updates, **options):
     """The ops of a reader's compiled training or prediction."""
     output = (
         network.loss
         if updates
         else lasagne.layers.get_output(network.outputs["probabilities"], deterministic=True)
     )
-    compiled = theano_backend.function([*network.inputs.sources, network.learning_rate], [output], updates)
+    compiled = theano_backend.function(
+        [*network.inputs.sources, network.learning_rate], [output], updates, **options
+    )
     return compiled.maker.fgraph.toposort()
 
 
@@ -191,3 +194,77 @@ def test_weights_change_in_place_and_theano_checks_that_once():
         nodes = ops_of(network, network._updates)
     assert validate.call_count == 1
     assert [node.op.in_place for node in nodes if type(node.op).__name__ == "Update"] == [True]
+
+
+# Sharing in training
+
+SHARING = {
+    "aoa": {"dropout_rate": 0.3},
+    "as": {"rnn_type": "lstm", "bidir": False},
+    "cas": {"dropout_rate": 0.3},
+    "ga": {"hops": 2},
+    "stanford": {"dropout_rate": 0.3, "word_dropout": True, "num_layers": 1},
+    "stanford, stacked": {"dropout_rate": 0.3, "word_dropout": True, "num_layers": 2, "att_func": "mlp"},
+}
+
+
+@cache
+def gradients_of(case, backend):
+    """A network, and a function of a batch that gives its loss, its output and every gradient."""
+    network = network_for(
+        NEWS, case.partition(",")[0], rnn_backend=backend, share_documents=True, **SHARING[case]
+    )
+    layers = lasagne.layers.get_all_layers(network.outputs["probabilities"])
+    seeds = [layer.seed for layer in layers if isinstance(layer, theano_backend.DropoutLayer)]
+    gradients = T.grad(network.loss, list(network.parameters.values()))
+    compiled = network.compile([network.loss, *gradients])
+
+    def with_the_same_masks(batch):
+        for number, seed in enumerate(seeds):
+            seed.set_value(number)
+        return compiled(batch)
+
+    return network, with_the_same_masks
+
+
+text = st.lists(st.sampled_from(["a", "b", "c", "@entity1", "@entity2"]), max_size=6).map(" ".join)
+
+
+@pytest.mark.parametrize("case", SHARING)
+@settings(max_examples=6)
+@given(
+    st.lists(text, min_size=3, max_size=3),
+    st.lists(st.tuples(st.integers(0, 2), text), min_size=1),
+    st.integers(1, 5),
+)
+@example(["a b", "c", ""], [(0, "a")] * 11 + [(1, "b c"), (0, "")], 2)
+def test_shared_documents_give_scans_loss_and_gradients(case, documents, questions, threads):
+    corpus = corpus_of(
+        *((f"{documents[n]} @entity2 @entity1", f"XXXXX {query}", "@entity1") for n, query in questions)
+    )
+    network, shared = gradients_of(case, "fused")
+    batch = batch_of(corpus, network)
+    with uncompiled_scan():
+        expected = gradients_of(case, "scan")[1](batch)
+    theano_backend.set_threads(threads)
+    for ours, theirs in zip(shared(batch), expected, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-5 * max(1, abs(theirs).max()))
+
+
+@pytest.mark.parametrize("reader", ["aoa", "as", "cas", "stanford"])
+@pytest.mark.parametrize(("share", "rows"), [(True, {(2, 6), (4, 3)}), (False, {(5, 6), (5, 3)})])
+def test_training_encodes_a_document_once_only_if_asked(reader, share, rows):
+    network = network_for(NEWS, reader, share_documents=share, word_dropout=True)
+    with patch.object(_recurrence, "call", side_effect=_recurrence.call) as call:
+        network.train(batch_of(NEWS, network), 0.1)
+    problems = [
+        one.args[1] for one in call.call_args_list
+    ]  # forward and back, for the document and the query
+    assert len(problems) == 4 and {(problem.batch, problem.time) for problem in problems} == rows
+
+
+@pytest.mark.parametrize("reader", ["aoa", "as", "cas", "stanford"])
+def test_training_makes_no_copies_of_a_documents_states_or_their_gradient(reader):
+    network = network_for(NEWS, reader)
+    names = Counter(type(node.op).__name__ for node in ops_of(network, network._updates, share_texts=True))
+    assert names["SumOfProducts"] >= 1 and names["Copies"] <= 1 and names["SumOfCopies"] <= 1  # the query's

@@ -15,9 +15,9 @@ import theano
 import theano.tensor as T
 
 import config
-from cloze_reader.checks import new_settings
 from cloze_reader.data.batches import Batch
 from cloze_reader.data.vocabulary import Vocabulary
+from cloze_reader.training.recipes import for_new_run
 from tests.networks import new_network, traits_of
 
 WORDS, LABELS, EMBEDDING, HIDDEN = 23, 6, 7, 5
@@ -25,7 +25,7 @@ WORDS, LABELS, EMBEDDING, HIDDEN = 23, 6, 7, 5
 
 def small_network(reader, **changes):
     """Its weights are large enough to give every parameter a gradient."""
-    settings = new_settings(config.get_args(["--reader", reader, "--train_file=-", "--dev_file=-"]))
+    settings = for_new_run(config.get_args(["--reader", reader, "--train_file=-", "--dev_file=-"]))
     sizes = {"embedding_size": EMBEDDING, "hidden_size": HIDDEN, "dropout_rate": 0.2}
     settings = replace(settings, **sizes | changes)
     labels = list(map(str, range(LABELS))) if traits_of(settings).picks_label else []
@@ -105,7 +105,7 @@ def stanford_reference_step(path):
     case = np.load(path)
     flags = json.loads(str(case["flags"]))
     before = [case[key] for key in sorted(case) if key.startswith("before/")]
-    settings = new_settings(config.get_args(["--train_file=-", "--dev_file=-"]))
+    settings = for_new_run(config.get_args(["--train_file=-", "--dev_file=-"]))
     known = {field.name: flags[field.name] for field in fields(settings) if field.name in flags}
     (words, size), labels = before[0].shape, case["label_mask"].shape[1]
     settings = replace(settings, **known | {"embedding_size": size, "learning_rate": 1, "dropout_rate": 0})

@@ -11,9 +11,9 @@ import theano_backend  # noqa: F401
 import theano
 
 import config
-from cloze_reader.checks import new_settings
 from cloze_reader.data.batches import DOCUMENT_BUDGET, QUERY_BUDGET
 from cloze_reader.data.vocabulary import Vocabulary
+from cloze_reader.training.recipes import for_new_run
 from tests.networks import new_network, traits_of
 from tests.theano_backend.gpu import jobs
 from tests.theano_backend.gpu.cuda_jobs import variable
@@ -41,7 +41,7 @@ def empty_card(capacity):
 
 def preset_network(reader, preset):
     args = config.get_args(["--reader", reader, "--preset", preset, "--train_file=-", "--dev_file=-"])
-    settings = new_settings(args)
+    settings = for_new_run(args)
     words = list(map(str, range(min(WORDS[preset], args.max_words or WORDS[preset]))))
     labels = words[: jobs.LABELS] if traits_of(settings).picks_label else []
     return new_network(settings, Vocabulary(words, [], labels, False))
