@@ -1,155 +1,205 @@
-"""The flags of main.py. A flag beats a preset, and a preset beats the reader's defaults."""
+"""The settings of main.py, as tables, and its flags. A later source beats an earlier one:
+
+1. DEFAULTS
+2. the reader's `paper`, and WITHOUT_GLOVE where that applies
+3. the preset, then what the reader's paper gives for that data set
+4. with --aids, the reader's `aids`, then the preset's, then COUNTED_VECTORS if they are counted
+5. the flags
+"""
 
 import argparse
 from collections.abc import Sequence
-from dataclasses import MISSING, fields
-from numbers import Real
-from os import PathLike
+from dataclasses import dataclass, field
 from typing import Any
 
 from cloze_reader import cli
 from cloze_reader.cli import Parser, boolean, count, flag_adder, non_negative, positive, real
 from cloze_reader.errors import UserError
-from cloze_reader.settings import Settings
 
 __all__ = ["get_args"]
 
-# The original code's defaults, which are the Stanford reader's.
-DEFAULTS: dict[str, Any] = {own.name: own.default for own in fields(Settings) if own.default is not MISSING}
-DEFAULTS |= dict(
-    reader="stanford", embedding_size=100, embedding_range=0.01, hidden_size=128, num_layers=1, bidir=True,
-    rnn_type="gru", att_func="bilinear", cas_mode="avg", cas_softmax=False, relabeling=True, lowercase=True,
-    max_words=50_000, dropout_rate=0.2, optimizer="sgd", grad_clipping=10.0, l2=0.0, batch_size=32,
-    num_epoches=100, eval_iter=100, patience=0, random_seed=1013, model_file="model.safetensors", nbest=5,
-    ensemble="all", precision="float32", test_only=False, debug=False, resume=False, seeded_split=False,
+Table = dict[str, Any]
+
+# The settings that every reader has. The values are the original code's.
+SHARED: Table = dict(
+    embedding_size=100, embedding_range=0.01, hidden_size=128, num_layers=1, bidir=True, rnn_type="gru",
+    lowercase=True, max_words=50_000, dropout_rate=0.2, optimizer="sgd", learning_rate={}, lr_decay=1.0,
+    grad_clipping=10.0, l2=0.0, batch_size=32, random_seed=1013, rnn_backend="fused",
+    count_vectors=False, average_weights=0, share_documents=False,
 )  # fmt: skip
-# For an optimiser that is not the reader's own.
+DEFAULTS: Table = SHARED | dict(
+    reader="stanford", aids=False, num_epoches=100, eval_iter=100, patience=0, model_file="model.safetensors",
+    nbest=5, ensemble="all", precision="float32", test_only=False, debug=False, resume=False,
+)  # fmt: skip
+# A table's `learning_rate` changes these, so that a rate meant for one optimiser never reaches another.
 LEARNING_RATES = {"sgd": 0.1, "adam": 0.001, "rmsprop": 0.001}
 
-# Each reader's function in cloze_reader/readers.py, and its paper's settings, with the sizes for CNN.
-_POINTER = dict(lowercase=False, max_words=0, optimizer="adam", embedding_range=0.1, dropout_rate=0.0)
-READERS: dict[str, dict[str, Any]] = {
-    "stanford": dict(network="stanford"),
-    "as": dict(_POINTER, network="attention_sum", embedding_size=128, hidden_size=384),
-    "cas": dict(_POINTER, network="consensus", embedding_size=384, hidden_size=256, learning_rate=0.0005),
-    "aoa": dict(
-        _POINTER, network="attention_over_attention", embedding_size=384, hidden_size=256,
-        embedding_range=0.05, dropout_rate=0.1, word_dropout=True, l2=0.0001, grad_clipping=5.0,
-        gap_guide=2000,
+
+@dataclass(frozen=True)
+class Recipe:
+    network: str  # its function in cloze_reader/readers.py
+    paper: Table  # with the sizes for CNN. A reader has these settings and SHARED, and refuses all others.
+    by_data_set: dict[str, Table] = field(default_factory=dict)  # by preset
+    aids: Table = field(default_factory=dict)  # ours; docs/models.md explains each
+    glove: bool = False  # whether its paper starts from GloVe's vectors
+    departure: str = ""  # from the paper as printed, for the log
+
+    @property
+    def settings(self) -> list[str]:
+        return list(SHARED | self.paper)
+
+
+def _sizes(embedding: int, hidden: int, **others: Any) -> Table:
+    return dict(embedding_size=embedding, hidden_size=hidden, **others)
+
+
+POINTER: Table = dict(
+    lowercase=False, max_words=0, optimizer="adam", embedding_range=0.1, dropout_rate=0.0, in_query=False,
+    hide_names=0.0,
+)  # fmt: skip
+AIDS: Table = dict(average_weights=400, share_documents=True)
+POINTER_AIDS: Table = AIDS | dict(count_vectors=True, hide_names=0.5)
+
+READERS = {
+    "stanford": Recipe(
+        "stanford",
+        paper=dict(att_func="bilinear", relabeling=True, word_dropout=False),
+        by_data_set={"dailymail": _sizes(100, 256)},
+        aids=AIDS,
+        glove=True,
+        departure="Each element of the gradient is clipped, as in the authors' code, and not its norm",
     ),
-    "ga": dict(
-        _POINTER, network="gated_attention", embedding_size=100, hidden_size=256, dropout_rate=0.2,
-        learning_rate=0.0005,
+    "as": Recipe(
+        "attention_sum",
+        paper=POINTER | _sizes(128, 384, word_dropout=False),
+        by_data_set={"dailymail": _sizes(384, 512), "cbt-ne": _sizes(384, 384), "cbt-cn": _sizes(384, 256)},
+        aids=POINTER_AIDS,
+    ),
+    "cas": Recipe(
+        "consensus",
+        paper=POINTER | _sizes(384, 256, learning_rate={"adam": 0.0005}, cas_mode="avg", cas_softmax=False),
+        by_data_set={
+            "cbt-ne": _sizes(384, 384), "cbt-cn": _sizes(384, 384), "pd": _sizes(256, 256, dropout_rate=0.1)
+        },
+        aids=POINTER_AIDS,
+        departure="The printed second softmax cannot give the printed scores, so it needs --cas_softmax",
+    ),
+    "aoa": Recipe(
+        "attention_over_attention",
+        paper=POINTER | _sizes(
+            384, 256, embedding_range=0.05, dropout_rate=0.1, word_dropout=True, l2=0.0001, grad_clipping=5.0,
+            gap_guide=0,
+        ),
+        by_data_set={"cbt-ne": _sizes(384, 384), "cbt-cn": _sizes(384, 256)},
+        aids=POINTER_AIDS | dict(gap_guide=2000),
+    ),
+    "ga": Recipe(
+        "gated_attention",
+        paper=POINTER | _sizes(100, 256, dropout_rate=0.2, learning_rate={"adam": 0.0005}, hops=3),
+        by_data_set={
+            "cnn": dict(lr_decay=0.67),
+            "dailymail": dict(dropout_rate=0.1, lr_decay=0.67),
+            "cbt-ne": _sizes(100, 128, dropout_rate=0.4, in_query=True, lr_decay=0.67),
+            "cbt-cn": _sizes(100, 128, dropout_rate=0.4, in_query=True, lr_decay=0.67),
+        },
+        aids=POINTER_AIDS,
+        glove=True,
+        departure="There is no character encoder",
     ),
 }  # fmt: skip
 
 # eval_iter keeps evaluation under a tenth of a run, and patience is about one epoch of evaluations.
-PRESETS: dict[str, dict[str, Any]] = {
+PAPER_PRESETS: dict[str, Table] = {
     "cnn": dict(num_epoches=30, eval_iter=1000, patience=12),
     "dailymail": dict(num_epoches=30, eval_iter=9000, patience=4),
     "cbt-ne": dict(num_epoches=10, eval_iter=500, patience=7),
     "cbt-cn": dict(num_epoches=10, eval_iter=500, patience=7),
     "pd": dict(num_epoches=10, eval_iter=2000, patience=14, max_words=100_000),
-    "laptop": dict(num_epoches=5, eval_iter=500, patience=7, embedding_size=128, hidden_size=128),
 }
+PRESETS = PAPER_PRESETS | {"laptop": _sizes(128, 128, num_epoches=5, eval_iter=500, patience=7, aids=True)}
+PRESET_AIDS = {"laptop": dict(learning_rate={"adam": 0.002})}  # small layers train well at a higher rate
 
-# Our aids to training, with the presets that they were tuned for. docs/models.md explains each.
-AIDED_PRESETS = ("cbt-ne", "cbt-cn", "laptop")
-AIDS: dict[str, Any] = dict(average_weights=400)
-POINTER_AIDS: dict[str, Any] = dict(count_vectors=True, hide_names=0.5)
+# SGD moves random vectors too little to learn anything.
+WITHOUT_GLOVE: Table = dict(optimizer="adam")
 # Adam soon overwrites short vectors, and under L2 it erases those of rare words.
-WITH_COUNTED_VECTORS: dict[str, Any] = dict(embedding_range=1.0, l2=0.0)
-
-
-def _sizes(embedding: int, hidden: int) -> dict[str, int]:
-    return {"embedding_size": embedding, "hidden_size": hidden}
-
-
-# What a paper sets for one data set. Where it gives no size, the reader keeps its size for CNN.
-PAPER_SETTINGS: dict[tuple[str, str], dict[str, Any]] = {
-    ("stanford", "dailymail"): _sizes(100, 256),
-    ("as", "dailymail"): _sizes(384, 512),
-    ("as", "cbt-ne"): _sizes(384, 384),
-    ("as", "cbt-cn"): _sizes(384, 256),
-    ("cas", "cbt-ne"): _sizes(384, 384),
-    ("cas", "cbt-cn"): _sizes(384, 384),
-    ("cas", "pd"): dict(_sizes(256, 256), dropout_rate=0.1),
-    ("aoa", "cbt-ne"): _sizes(384, 384),
-    ("aoa", "cbt-cn"): _sizes(384, 256),
-    ("ga", "cnn"): dict(lr_decay=0.67),
-    ("ga", "dailymail"): dict(dropout_rate=0.1, lr_decay=0.67),
-    ("ga", "cbt-ne"): dict(_sizes(100, 128), dropout_rate=0.4, in_query=True, lr_decay=0.67),
-    ("ga", "cbt-cn"): dict(_sizes(100, 128), dropout_rate=0.4, in_query=True, lr_decay=0.67),
-}
+COUNTED_VECTORS: Table = dict(embedding_range=1.0, l2=0.0)
 
 
 def get_args(argv: Sequence[str] | None = None) -> argparse.Namespace:
-    """Every flag's value. `given` holds those that the user typed, and `chosen` the preset's too."""
+    """Every flag's value for a new run. `given` holds those that the user typed."""
     typed = vars(make_parser().parse_args(argv))
     given = {name: value for name, value in typed.items() if value is not None}
-    reader, preset = given.get("reader", DEFAULTS["reader"]), given.get("preset", "")
-    of_preset = PRESETS.get(preset, {}) | PAPER_SETTINGS.get((reader, preset), {})
-    values = DEFAULTS | READERS[reader] | of_preset
-    if preset in AIDED_PRESETS:
-        values |= AIDS if reader == "stanford" else AIDS | POINTER_AIDS
-    values["count_vectors"] &= "embedding_file" not in given
-    if given.get("count_vectors", values["count_vectors"]):
-        values |= WITH_COUNTED_VECTORS
-    # SGD moves random vectors too little to learn anything: it needs those of a file, or of a model.
-    deciding = {"optimizer", "learning_rate", "embedding_file", "pre_trained"}
-    values["adam_for_sgd"] = values["optimizer"] == "sgd" and deciding.isdisjoint(given)
-    values["optimizer"] = "adam" if values["adam_for_sgd"] else given.get("optimizer", values["optimizer"])
-    values["learning_rate"] = default_rate(reader, values["optimizer"], preset)
-    if given.get("debug"):
-        values |= {"max_train": 100, "max_dev": 100}
-    args = argparse.Namespace(**typed | values | given, given=given, chosen=of_preset | given)
+    args = argparse.Namespace(**typed | merged(READERS[(DEFAULTS | given)["reader"]], given), given=given)
     _check_combination(args)
+    if "reader" in given or not (args.pre_trained or args.resume):  # else a stored file names the reader
+        check_settings(args.reader, READERS[args.reader], given)
     return args
 
 
-def default_rate(reader: str, optimizer: str, preset: str | None) -> float:
-    if (preset, optimizer) == ("laptop", "adam"):
-        return 0.002  # narrow layers bear longer steps
-    own = DEFAULTS | READERS.get(reader, {})
-    return (
-        own["learning_rate"]
-        if optimizer == own["optimizer"] and "learning_rate" in own
-        else LEARNING_RATES[optimizer]
-    )
+def merged(recipe: Recipe, given: Table) -> Table:
+    """All five sources."""
+    values = DEFAULTS | recipe.paper
+    if recipe.glove and not given.keys() & {"embedding_file", "pre_trained"}:
+        values |= WITHOUT_GLOVE
+    values |= chosen(recipe, given)
+    if "learning_rate" not in given:
+        values["learning_rate"] = (LEARNING_RATES | values["learning_rate"])[values["optimizer"]]
+    return values
 
 
-def as_words(flags: dict[str, Any]) -> list[str]:
-    """Keyword arguments as a command line. None leaves a flag out."""
-    words = []
-    for name, value in flags.items():
-        if isinstance(value, list | tuple) and all(isinstance(item, str | PathLike) for item in value):
-            words += [f"--{name}", *map(str, value)]
-        elif isinstance(value, str | Real | PathLike):
-            words.append(f"{'-lr' if name == 'lr' else '--' + name}={value}")
-        elif value is not None:
-            raise UserError(f"{name} takes what its flag does, such as a path, not a {type(value).__name__}")
-    return words
+def chosen(recipe: Recipe, given: Table) -> Table:
+    """The last three sources: what the user asked for."""
+    preset = given.get("preset", "")
+    values = PRESETS.get(preset, {}) | recipe.by_data_set.get(preset, {})
+    if (values | given).get("aids"):
+        values |= recipe.aids | PRESET_AIDS.get(preset, {})
+    elif given.get("aids") is False:
+        values |= {name: (DEFAULTS | recipe.paper)[name] for name in recipe.aids}
+    # An aid gives way to a flag that leaves it nothing to do.
+    if given.keys() & {"embedding_file", "pre_trained"}:
+        values.pop("count_vectors", None)
+    if "pre_trained" in given:
+        values.pop("gap_guide", None)  # a trained β needs no leading
+    if (values | given).get("count_vectors"):
+        values |= COUNTED_VECTORS
+    if given.get("debug"):
+        values |= dict(max_train=100, max_dev=100)
+    return values | given
+
+
+def foreign(recipe: Recipe, given: Table) -> list[str]:
+    """Those flags that are settings of other readers only."""
+    settings = {name for other in READERS.values() for name in other.settings}
+    return [name for name in given if name in settings and name not in recipe.settings]
+
+
+def check_settings(reader: str, recipe: Recipe, given: Table) -> None:
+    """A reader refuses a setting that it lacks, unless the flag only turns that off."""
+    for name in filter(given.get, foreign(recipe, given)):
+        others = ", ".join(other for other in READERS if name in READERS[other].settings)
+        raise UserError(f"--{name} is a setting of {others}, and not of {reader}; leave it out")
 
 
 def _check_combination(args: argparse.Namespace) -> None:
     training, members = not args.test_only, len(args.pre_trained or ())
+    has_dev, counts = args.dev_file or args.dev_fraction, args.given.get("count_vectors")
     for wrong, message in (
         (training and not args.train_file, "give a --train_file, or --test_only True with --pre_trained"),
-        (training and not (args.dev_file or args.dev_fraction), "give a --dev_file, or a --dev_fraction"),
+        (training and not has_dev, "give a --dev_file, or a --dev_fraction"),
         (training and members > 1, "several --pre_trained models are an ensemble; add --test_only True"),
         (args.dev_file and args.dev_fraction, "give a --dev_file or a --dev_fraction, not both"),
         (args.dev_fraction and not args.train_file, "--dev_fraction splits the --train_file; give one"),
         (args.split_files and not args.dev_fraction, "--split_files needs a --dev_fraction"),
         (args.test_only and not members, "--test_only needs a model; give one or more with --pre_trained"),
-        (not (args.dev_file or args.dev_fraction or args.test_file), "give the --dev_file to predict"),
+        (not (has_dev or args.test_file), "give the --dev_file to predict"),
+        (args.max_dev and not has_dev, "--max_dev and --debug shorten a --dev_file, never the --test_file"),
         (args.test_predictions_file and not args.test_file, "--test_predictions_file needs a --test_file"),
         (args.ensemble != "all" and training, "--ensemble is for trained models; add --test_only True"),
         (args.ensemble != "all" and not args.select_file, "--ensemble top or greedy needs a --select_file"),
         (args.select_file and args.ensemble == "all", "--select_file needs --ensemble top or greedy"),
         (args.precision == "bf16" and args.rnn_backend == "scan", "--precision bf16 is not for scan"),
-        (args.hide_names and args.network == "stanford" and not members, "--hide_names is not for stanford"),
-        (args.count_vectors and args.embedding_file, "give --count_vectors or an --embedding_file, not both"),
-        (args.in_query and args.network == "stanford" and not members, "--in_query is not for stanford"),
+        (counts and args.embedding_file, "give --count_vectors or an --embedding_file, not both"),
+        (counts and members and training, "--count_vectors is for a new model, not a --pre_trained one"),
     ):  # fmt: skip
         if wrong:
             raise UserError(f"{message}; see --help")
@@ -159,76 +209,53 @@ def make_parser() -> Parser:
     parser = Parser(
         usage="%(prog)s --train_file train.txt --dev_file valid.txt [options]\n"
         "       %(prog)s --test_only True --pre_trained MODEL [MODEL ...] --dev_file test.txt [options]",
-        description="Train a cloze reader, or predict with trained ones. Booleans take True or False.",
+        description="Train a cloze reader as its paper says, or predict with trained ones. "
+        "Booleans take True or False.",
     )
-    defaults = {reader: DEFAULTS | own for reader, own in READERS.items()}
 
-    flag = flag_adder(parser.add_argument_group("data"), defaults)
+    def group(title: str) -> cli.Flag:
+        """An absent flag is None, so that the tables can fill it in."""
+        return flag_adder(parser.add_argument_group(title), _defaults_of)
+
+    flag = group("data")
     flag("train_file", "questions to learn from: a file in any format, or a folder of .question files")
     flag("dev_file", "questions that choose the best model; with --test_only, the questions to answer")
     flag("dev_fraction", "hold out this share of the training file instead", cli.share)
     flag("test_file", "questions that are scored once, with the best model")
-    flag(
-        "format",
-        "stanford, deepmind, cbt, chinese, cmrc, lambada or jsonl (default: by content)",
-        metavar="NAME",
-    )
+    flag("format", "of the questions, as docs/data.md names them (default: by content)", metavar="NAME")
     flag("embedding_file", "word vectors as text (GloVe, word2vec, fastText); sets the embedding size")
     flag("max_train", "read only the first N training examples", positive)
     flag("max_dev", "read only the first N development examples", positive)
     flag("debug", "read only 100 of each", boolean)
     flag("cache_dir", "where parsed files are kept (default: $CLOZE_READER_CACHE or ~/.cache/cloze-reader)")
 
-    flag = flag_adder(parser.add_argument_group("model"), defaults)
+    flag = group("model")
     flag("reader", "which network", list(READERS))
-    flag("preset", "sizes and a schedule; CBT's, and laptop (128/128), turn on our aids", list(PRESETS))
+    flag("preset", "the paper's sizes for a data set; laptop has sizes of 128, and --aids", list(PRESETS))
     flag("embedding_size", "size of a word vector", positive)
+    flag("embedding_range", "random word vectors are drawn between -X and X", non_negative)
     flag("hidden_size", "size of a state, in each direction", positive)
     flag("num_layers", "recurrent layers", positive)
     flag("bidir", "read in both directions", boolean)
     flag("rnn_type", "the recurrent cell", ["gru", "lstm"])
-    flag("lowercase", "fold case", boolean)
+    flag("lowercase", "read all text in lower case", boolean)
     flag("max_words", "learn vectors for the N commonest words; 0 is all", count)
-    flag("att_func", "stanford: the attention", ["bilinear", "mlp", "dot", "avg", "last"])
-    flag("relabeling", "stanford: renumber entities, or candidates, by first appearance", boolean)
-    flag("cas_mode", "cas: how the query words' attentions are merged", ["sum", "avg", "max"])
-    flag("cas_softmax", "cas: the second softmax, as the paper prints it, instead of renormalising", boolean)
-    flag("hops", "ga: how many times the document is read", positive)
-    flag("in_query", "all but stanford: mark the document's words that the query has", boolean)
+    flag("att_func", "the attention", ["bilinear", "mlp", "dot", "avg", "last"])
+    flag("relabeling", "renumber entities, or candidates, by first appearance", boolean)
+    flag("cas_mode", "how the query words' attentions are merged", ["sum", "avg", "max"])
+    flag("cas_softmax", "the second softmax, as the paper prints it, instead of renormalising", boolean)
+    flag("hops", "how many times the document is read", positive)
+    flag("in_query", "mark the document's words that the query has", boolean)
 
-    flag = flag_adder(parser.add_argument_group("training"), defaults)
-    flag(
-        "optimizer",
-        "the update rule; adam stands in for sgd where there are no word vectors and no -lr",
-        list(LEARNING_RATES),
-    )
-    flag(
-        "learning_rate",
-        "(default: 0.1 for sgd, else 0.001; 0.0005 for cas and ga; 0.002 for adam with the preset laptop)",
-        non_negative,
-        short="-lr",
-    )
+    flag = group("training")
+    flag("optimizer", "the update rule; with no --embedding_file, adam replaces sgd", list(LEARNING_RATES))
+    rates = "(default: 0.1 for sgd, else 0.001; for adam, 0.0005 with cas and ga, 0.002 with laptop's aids)"
+    flag("learning_rate", rates, non_negative, short="-lr")
     flag("lr_decay", "multiplies the learning rate after each epoch", cli.factor)
     flag("grad_clipping", "the gradient's largest norm; for stanford, element; 0 is none", non_negative)
-    flag(
-        "dropout_rate",
-        "on the embeddings; for cas, on the encoders' outputs; for ga, on the gates'",
-        real(0, 1),
-    )
-    flag(
-        "word_dropout",
-        "as, aoa: drop whole words for a batch, not single numbers; it is much faster",
-        boolean,
-    )
+    flag("dropout_rate", "on the embeddings; for cas, on the encoders; for ga, on the gates", real(0, 1))
+    flag("word_dropout", "drop whole words for a batch, not single numbers; it is much faster", boolean)
     flag("l2", "weight of half the embeddings' squared norm in the loss", non_negative)
-    flag(
-        "gap_guide",
-        "aoa: lead β to the gap, ever less over the first N updates; 0 is the paper's loss",
-        count,
-    )
-    flag("count_vectors", "start from long vectors counted in the training text, with no --l2", boolean)
-    flag("hide_names", "all but stanford: the share of a batch's names that pass for unseen", real(0, 1))
-    flag("average_weights", "evaluate and keep a running mean of the weights over about N updates", count)
     flag("batch_size", "examples in an update", positive)
     flag("num_epoches", "passes over the training data", positive)
     flag("max_updates", "stop after N updates", positive)
@@ -237,13 +264,30 @@ def make_parser() -> Parser:
     flag("random_seed", "fixes the whole run", cli.seed)
     flag("resume", "go on from MODEL_FILE.state, if there is one", boolean)
 
-    flag = flag_adder(parser.add_argument_group("trained models"), defaults)
+    flag = group("our aids to training, which the papers do not have")
+    flag("aids", "turn on all of this reader's aids, or off; each one's own flag wins", boolean)
+    flag("gap_guide", "push the query's weights towards the gap, ever less over the first N updates", count)
+    flag(
+        "count_vectors",
+        "count starting vectors in the training text; sets --embedding_range 1 --l2 0",
+        boolean,
+    )
+    unseen = "the share of names that get a random vector in each batch, as an unseen word would"
+    flag("hide_names", unseen, real(0, 1))
+    flag("average_weights", "evaluate and keep a running mean of the weights over about N updates", count)
+    flag(
+        "share_documents",
+        "batch a story's questions together, and encode it once; sets --word_dropout",
+        boolean,
+    )
+
+    flag = group("trained models")
     flag("pre_trained", "a model to start from or to test; several are an ensemble", nargs="+")
     flag("test_only", "predict without training", boolean)
     flag("ensemble", "use all members, the best 70 percent, or those that help", ["all", "top", "greedy"])
     flag("select_file", "validation questions, on which the members are chosen")
 
-    flag = flag_adder(parser.add_argument_group("output"), defaults)
+    flag = group("output")
     flag("model_file", "the model that is best on the development set")
     flag("predictions_file", "answers to the development set (or to the test set, if that is the only one)")
     flag("test_predictions_file", "answers to the test set")
@@ -253,8 +297,19 @@ def make_parser() -> Parser:
     flag("metrics_file", "a JSON line for each evaluation (default: MODEL_FILE.metrics.jsonl)")
     flag("log_file", "also append the log to this file")
 
-    flag = flag_adder(parser.add_argument_group("speed"), defaults)
+    flag = group("speed")
     flag("threads", "CPU threads (default: every core)", real(1, 1025, int))
     flag("rnn_backend", "our kernels, or Lasagne's plain layers and updates", ["fused", "scan"])
     flag("precision", "of the factors in matrix products; bf16 needs AVX-512 BF16", ["float32", "bf16"])
     return parser
+
+
+def _defaults_of(name: str) -> str:
+    """For --help: the readers that have a flag, and their defaults."""
+    values = {reader: (DEFAULTS | recipe.paper).get(name) for reader, recipe in READERS.items()}
+    values = {reader: value for reader, value in values.items() if not isinstance(value, dict | None)}
+    if not values:
+        return ""
+    usual = next(iter(values.values()))
+    others = "".join(f"; {reader} {value}" for reader, value in values.items() if value != usual)
+    return ("" if len(values) == len(READERS) else f"for {', '.join(values)}; ") + f"default: {usual}{others}"

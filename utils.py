@@ -1,19 +1,16 @@
-"""Where main.py gets its data, its words and its vectors. The Stanford code's calls work as they are."""
+"""Where main.py gets its data, its words and its vectors. The Stanford code's calls of these work."""
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain, islice
 
 import numpy as np
 
-import theano_backend  # noqa: F401
-
-import lasagne
-
 from cloze_reader.data.corpus import Corpus, cached_corpus
 from cloze_reader.data.embeddings import read_vectors
-from cloze_reader.data.vocabulary import FIRST_WORD, marker
+from cloze_reader.data.strings import Strings
+from cloze_reader.data.vocabulary import FIRST_WORD
 from cloze_reader.errors import UserError
 from cloze_reader.files import AnyPath
 from cloze_reader.formats import read_examples
@@ -22,6 +19,23 @@ from cloze_reader.formats.health import Health
 __all__ = ["build_dict", "gen_embeddings", "load_corpus", "load_data"]
 
 log = logging.getLogger("cloze_reader.utils")
+
+
+def load_data(
+    in_file: AnyPath,
+    max_example: int | None = None,
+    relabeling: bool = True,
+    *,
+    format: str | None = None,
+    cache_dir: AnyPath | None = None,
+) -> Sequence[list[str]]:
+    """(documents, questions, answers), as lists of lower-case strings. A missing answer is "".
+
+    The lists are made only if they are asked for; a run reads the corpus behind them, which stays on disk.
+    You may also return three lists of your own. Relabelling renumbers the entities by first appearance.
+    """
+    corpus = load_corpus(in_file, max_example, format, cache_dir)
+    return Strings(corpus, relabeling)
 
 
 def load_corpus(
@@ -38,32 +52,6 @@ def load_corpus(
     return corpus
 
 
-def load_data(
-    in_file: AnyPath, max_example: int | None = None, relabeling: bool = True
-) -> tuple[list[str], list[str], list[str]]:
-    """(documents, questions, answers) as lower-cased strings, all in memory. A missing answer is "".
-
-    Relabelling renumbers the entities by first appearance, document before question.
-    """
-    corpus = Corpus.of(islice(read_examples(in_file), max_example))
-    lowered = [word.lower() for word in corpus.words]
-    documents: list[str] = []
-    questions: list[str] = []
-    answers: list[str] = []
-    for example, answer in enumerate(corpus.examples["answer"].tolist()):
-        numbers = corpus.number_entities(example) if relabeling else {}
-        if numbers and answer >= 0 and corpus.is_marker[answer]:
-            numbers.setdefault(answer, len(numbers))  # or its old number might name another entity
-        markers = {word: marker(number) for word, number in numbers.items()}
-        for texts, words in (
-            (documents, corpus.part("document", example).tolist()),
-            (questions, corpus.part("query", example).tolist()),
-            (answers, [answer] * (answer >= 0)),
-        ):
-            texts.append(" ".join(markers.get(word) or lowered[word] for word in words))
-    return documents, questions, answers
-
-
 def build_dict(sentences: Iterable[str] | Counter[str], max_words: int | None = 50000) -> dict[str, int]:
     """Ids by falling frequency, from 2: 0 is for unknown words and 1 for the delimiter |||.
 
@@ -78,15 +66,17 @@ def gen_embeddings(
     word_dict: Mapping[str, int],
     dim: int,
     in_file: AnyPath | None = None,
-    init: Callable[[tuple[int, int]], np.ndarray] = lasagne.init.Uniform(),  # noqa: B008
+    init: Callable[[tuple[int, int]], np.ndarray] | None = None,
     *,
     ignore_case: bool = False,
 ) -> np.ndarray:
-    """A row for each id: the word's vector in `in_file` if it has one, else drawn from `init`.
+    """A row for each id: the word's vector in `in_file` if it has one, else drawn from `init`, or U(±0.01).
 
     With `ignore_case`, "Fox" takes the vector of "fox" if it has none of its own.
     """
-    embeddings = init((max(word_dict.values(), default=1) + 1, dim))
+    import lasagne  # slow to load
+
+    embeddings = (init or lasagne.init.Uniform())((max(word_dict.values(), default=1) + 1, dim))
     if in_file is not None:
         fallbacks = {word: word.lower() if ignore_case else word for word in word_dict}
         vectors = read_vectors(in_file, {*word_dict, *fallbacks.values()}, dim)

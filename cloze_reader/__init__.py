@@ -5,33 +5,54 @@ model.evaluate("test.jsonl"), model.predict(records), model.answer(story, "The X
 """
 
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cloze_reader.imports import ROOT as ROOT
+from cloze_reader.imports import SCRIPTS
+
 if TYPE_CHECKING:
+    import config as config
+    import utils as utils
     from cloze_reader.errors import UserError
     from cloze_reader.evaluation.predictions import Choice, Prediction
     from cloze_reader.model import Answer, Model, load
+    from cloze_reader.readers import LABELLER, POINTER, embed, encode
+    from cloze_reader.training.losses import answer_probability, cross_entropy
+    from cloze_reader.training.network import Outputs, reader
     from main import train
 
 __all__ = ["Answer", "Choice", "Model", "Prediction", "UserError", "load", "train"]
+# For a reader of your own; see docs/tutorial.md.
+__all__ += [
+    "LABELLER",
+    "POINTER",
+    "Outputs",
+    "answer_probability",
+    "cross_entropy",
+    "embed",
+    "encode",
+    "reader",
+]
 
-# A wheel keeps main.py, config.py, utils.py and the small model in this package, where a user's own files
-# of those names cannot hide them. A checkout has them one folder up, and they get the same names here.
-ROOT = Path(__file__).parent
-if not (ROOT / "main.py").exists():
-    ROOT = ROOT.parent
-    __path__.append(str(ROOT))
-
-_MODULES = dict.fromkeys(["Answer", "Model", "load"], "model") | {"train": "main", "UserError": "errors"}
-_MODULES |= dict.fromkeys(["Choice", "Prediction"], "evaluation.predictions")
+_NAMES = {
+    "errors": ["UserError"],
+    "evaluation.predictions": ["Choice", "Prediction"],
+    "main": ["train"],
+    "model": ["Answer", "Model", "load"],
+    "readers": ["LABELLER", "POINTER", "embed", "encode"],
+    "training.losses": ["answer_probability", "cross_entropy"],
+    "training.network": ["Outputs", "reader"],
+}
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that a command's --help waits for nothing."""
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    if name in SCRIPTS:
+        return import_module(f"{__name__}.{name}")
+    for module, names in _NAMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

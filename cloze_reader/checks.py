@@ -1,15 +1,10 @@
-"""What main.py finds out about its files before any slow work."""
+"""What main.py finds out about its files, before any slow work."""
 
 from argparse import Namespace
-from collections.abc import Sequence
-from dataclasses import asdict, fields, replace
 
-from cloze_reader.data.embeddings import vector_size
-from cloze_reader.errors import UserError
 from cloze_reader.files import AnyPath, check_writable
 from cloze_reader.formats import read_examples
-from cloze_reader.settings import Architecture, Settings
-from cloze_reader.training.checkpoints import RunFiles, SavedModel, SavedRun
+from cloze_reader.training.checkpoints import RunFiles
 
 
 def check_files(args: Namespace) -> None:
@@ -33,42 +28,3 @@ def check_files(args: Namespace) -> None:
     for path in filter(None, outputs + (args.split_files or [])):
         check_writable(path, used)
         used.append(path)
-
-
-def new_settings(args: Namespace) -> Settings:
-    settings = Settings(**{field.name: getattr(args, field.name) for field in fields(Settings)})
-    if args.embedding_file is None:
-        return settings
-    return replace(
-        settings, embedding_size=vector_size(args.embedding_file, args.given.get("embedding_size"))
-    )
-
-
-def read_model(path: AnyPath, args: Namespace) -> SavedModel:
-    """A model with its own settings, less those that a flag may change. Contradicting flags are refused."""
-    saved = SavedModel.read(path)
-    changes = {field.name: args.given[field.name] for field in fields(Settings) if field.name in args.given}
-    for name in (field.name for field in fields(Architecture)):
-        if changes.get(name, own := getattr(saved.settings, name)) != own:
-            raise UserError(f"was trained with --{name} {own}, not {changes[name]}; leave out the flag", path)
-    if args.embedding_file:  # the original needs one here, so its command lines have it
-        size = vector_size(args.embedding_file, args.given.get("embedding_size"))
-        if size != saved.settings.embedding_size:
-            cause = f"has its own vectors, of size {saved.settings.embedding_size} and not {size}"
-            raise UserError(f"{cause}; leave out --embedding_file", path)
-    return replace(saved, settings=replace(saved.settings, **changes))
-
-
-def resumed_settings(saved: SavedRun, wanted: Settings, args: Namespace) -> Settings:
-    """The run's own, whatever the defaults are now. A flag or a preset that contradicts them is refused."""
-    for name, before in asdict(saved.settings).items():
-        if name in args.chosen and name != "rnn_backend" and getattr(wanted, name) != before:
-            raise saved.refusal(name, f"{before}, not {getattr(wanted, name)}")
-    return replace(saved.settings, rnn_backend=wanted.rnn_backend)
-
-
-def check_same_split(members: Sequence[SavedModel]) -> None:
-    """One member's held-out questions must not be another's training data."""
-    if len({member.settings.random_seed if member.settings.seeded_split else None for member in members}) > 1:
-        cause = "version 1.0 split the file by the seed, so these models held out different questions"
-        raise UserError(f"{cause}; give a --dev_file instead of --dev_fraction")

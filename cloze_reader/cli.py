@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from numbers import Real
 from typing import Any, NoReturn
 
 from cloze_reader.errors import Diverged, UserError, warnings_to
@@ -90,21 +91,37 @@ def path(text: str) -> str:
     return text
 
 
-def flag_adder(group: argparse._ArgumentGroup, defaults: dict[str, dict[str, Any]]) -> Callable[..., None]:
-    """A function that adds a flag to `group`. An absent flag is None; its help shows the defaults."""
+Flag = Callable[..., None]
 
-    def flag(name: str, help: str, kind: Any = path, short: str | None = None, **options: Any) -> None:
+
+def flag_adder(group: argparse._ActionsContainer, note: Callable[[str], str] = lambda name: "") -> Flag:
+    """A function that adds a flag to `group`. Its help ends with its default, or else its `note`."""
+
+    def flag(
+        name: str, help: str, kind: Any = path, default: Any = None, short: str = "", **options: Any
+    ) -> None:
         if isinstance(kind, list):
             options["choices"] = kind
         elif kind is boolean:
             options |= {"type": kind, "nargs": "?", "const": True, "metavar": "BOOL"}
         else:
             options = {"type": kind, "metavar": kind.__name__.upper()} | options
-        values = {reader: own.get(name) for reader, own in defaults.items()}
-        usual = next(iter(values.values()))
-        if usual is not None:
-            others = "".join(f"; {reader} {value}" for reader, value in values.items() if value != usual)
-            help += f" (default: {usual}{others})"
-        group.add_argument(*filter(None, [f"--{name}", short]), help=help, **options)
+        shown = " ".join(map(str, default)) if isinstance(default, list) else default
+        if ending := note(name) if default is None else f"default: {shown}":
+            help += f" ({ending})"
+        group.add_argument(*filter(None, [f"--{name}", short]), default=default, help=help, **options)
 
     return flag
+
+
+def as_words(flags: dict[str, Any]) -> list[str]:
+    """Keyword arguments as a command line. None leaves a flag out."""
+    words = []
+    for name, value in flags.items():
+        if isinstance(value, list | tuple) and all(isinstance(item, str | os.PathLike) for item in value):
+            words += [f"--{name}", *map(str, value)]
+        elif isinstance(value, str | Real | os.PathLike):
+            words.append(f"{'-lr' if name == 'lr' else '--' + name}={value}")
+        elif value is not None:
+            raise UserError(f"{name} takes what its flag does, such as a path, not a {type(value).__name__}")
+    return words

@@ -11,13 +11,14 @@ import numpy as np
 from cloze_reader import ROOT
 from cloze_reader.data.batches import BatchMaker
 from cloze_reader.data.corpus import Corpus
+from cloze_reader.data.splits import Passages, warn_of_training_passages
 from cloze_reader.errors import UserError, warn
 from cloze_reader.evaluation import scores
 from cloze_reader.evaluation.explanation import Explanation
 from cloze_reader.evaluation.predictions import Prediction, count_correct, to_predictions
 from cloze_reader.files import AnyPath
 from cloze_reader.formats import Questions, make_example, read_examples
-from cloze_reader.settings import Settings
+from cloze_reader.training.backend import LOCK, build, check_own_reader, seeded
 from cloze_reader.training.checkpoints import SavedModel
 
 if TYPE_CHECKING:
@@ -52,8 +53,8 @@ class Answer(Explanation):
 class Model:
     """Made by `cloze_reader.load` and `cloze_reader.train`. Several members' probabilities are averaged."""
 
-    def __init__(self, members: Sequence[SavedModel]):
-        self.members = list(members)
+    def __init__(self, members: Sequence[SavedModel], reader: "Reader | None" = None):
+        self.members, self._reader = list(members), reader
 
     def answer(
         self,
@@ -74,8 +75,10 @@ class Model:
             batch = BatchMaker(corpus, network.vocabulary, network.settings, network.traits).batch(
                 np.arange(1)
             )
-            own = {name: array[0] for name, array in network.inspect(batch).items()}
-            choices = scores.choice_probabilities(own["probabilities"], batch.choice_columns[0], corpus, 0)
+            with LOCK:
+                own = {name: array[0] for name, array in network.inspect(batch).items()}
+            columns = batch.choice_columns[0]
+            choices = scores.choice_probabilities(own["probabilities"], columns, corpus, 0, network.traits)
             seen.append(own | {"probabilities": choices})
         mean = {name: np.mean([own[name] for own in seen], 0) for name in set(seen[0]).intersection(*seen)}
 
@@ -97,6 +100,7 @@ class Model:
         """The accuracy in per cent, on the questions that have an answer."""
         corpus = _corpus(questions, format)
         corpus.need_answers("give an accuracy")
+        warn_of_training_passages(corpus, self.passages)
         right, asked = count_correct(self.predict(corpus, nbest=1))
         return 100 * right / asked
 
@@ -111,7 +115,7 @@ class Model:
         chosen = scores.select(
             method, [scores.score(network, corpus) for network in self._networks], count_right
         )
-        ensemble = Model([self.members[index] for index in chosen])
+        ensemble = Model([self.members[index] for index in chosen], self._reader)
         ensemble._networks = [self._networks[index] for index in chosen]
         paths = ", ".join(str(member.path) for member in ensemble.members)
         log.info(f"Ensemble members, chosen on {corpus.path}: {paths}")
@@ -119,8 +123,12 @@ class Model:
 
     @property
     def path(self) -> AnyPath:
-        """Its file; for an ensemble, the first member's."""
-        return self.members[0].path
+        """Its file, or the copy that a later run of that name kept; for an ensemble, the first member's."""
+        return self.members[0].current_path()
+
+    @property
+    def passages(self) -> Passages:
+        return Passages.of_all(filter(None, (member.passages for member in self.members)))
 
     @property
     def has_matrix(self) -> bool:
@@ -129,42 +137,31 @@ class Model:
 
     @cached_property
     def _networks(self) -> list["Network"]:
-        return list(map(network_of, self.members))
+        return [network_of(member, self._reader) for member in self.members]
 
     def _checked(self, corpus: Corpus, nbest: int) -> Corpus:
         if not isinstance(nbest, int | np.integer) or nbest < 1:
             raise UserError(f"nbest is {nbest!r}; ask for at least 1 answer")
-        for member in self.members:
-            scores.check_readable(corpus, member.vocabulary)
+        for network in self._networks:
+            scores.check_readable(corpus, network)
         scores.check_coverage(corpus, self.members[0].vocabulary, self.members[0].settings)
         return corpus
 
 
-def load(path: AnyPath | None = None) -> Model:
-    """Open a model file; by default, the small AoA Reader that comes with the package."""
-    return Model([SavedModel.read(SMALL_MODEL if path is None else path)])
+def load(path: AnyPath | None = None, reader: "Reader | None" = None) -> Model:
+    """Open a model file; by default, the small AoA Reader that comes with the package.
+
+    A model that was trained with a `reader` of your own needs that reader again.
+    """
+    saved = SavedModel.read(SMALL_MODEL if path is None else path)
+    check_own_reader(reader, [saved.settings])
+    return Model([saved], reader)
 
 
-def find_reader(settings: Settings) -> "Reader":
-    """Theano loads here at the latest."""
-    from cloze_reader import readers
-    from cloze_reader.training.network import Reader
-
-    found = getattr(readers, settings.network, None)
-    if not isinstance(found, Reader):
-        cause = (
-            f"the reader {settings.reader!r} needs a function {settings.network} in cloze_reader/readers.py"
-        )
-        raise UserError(f"{cause}; add it there, under @reader(...)")
-    return found
-
-
-def network_of(saved: SavedModel) -> "Network":
-    from cloze_reader.training.network import Network, seeded
-
-    with seeded(saved.settings.random_seed):  # for its dropout
-        network = Network(find_reader(saved.settings), saved.settings, saved.vocabulary, saved.embeddings)
-    network.set_weights(saved.weights, saved.path)
+def network_of(saved: SavedModel, own: "Reader | None" = None) -> "Network":
+    with seeded(saved.settings.random_seed):
+        network = build(saved.settings, saved.vocabulary, saved.embeddings, own)
+        network.set_weights(saved.weights, saved.path)
     return network
 
 

@@ -1,23 +1,20 @@
-"""The networks, with their traits and losses. docs/tutorial.md shows how to change or add one."""
+"""The networks. config.py has their settings, and docs/tutorial.md shows how to change or add one."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from theano_backend import DropoutLayer, Tensor
+from theano_backend import DropoutLayer
 
 import lasagne
-import theano.tensor as T
 from lasagne.layers import ConcatLayer, DenseLayer, Layer
-from lasagne.utils import floatX
 
 import aoa_layers as aoa
 import nn_layers as nn
-from cloze_reader.data.batches import NO_COLUMN, Batch
-from cloze_reader.data.vocabulary import fold
-from cloze_reader.formats.example import GAP
+from cloze_reader.data.batches import Batch
 from cloze_reader.settings import Settings, Traits
+from cloze_reader.training import losses
 from cloze_reader.training.network import Inputs, LookupLayer, Outputs, reader
 
 # As Chen et al. train their reader, and as Kadlec et al. train theirs.
@@ -25,69 +22,20 @@ LABELLER = Traits(picks_label=True, permutes_entities=False, sorted_batches=None
 POINTER = Traits(picks_label=False, permutes_entities=True, sorted_batches=10, clips_norm=True)
 
 
-def answer_probability(y: Outputs, x: Inputs) -> Tensor:
-    """P(answer), (batch,)."""
-    batch, columns = y.probabilities.shape
-    return y.probabilities.flatten()[T.arange(batch) * columns + x.answer]
-
-
-def cross_entropy(y: Outputs, x: Inputs, s: Settings) -> Tensor:
-    """The mean of −log P(answer). The small term keeps it finite when the answer gets no attention."""
-    return -T.log(answer_probability(y, x) + floatX(1e-20)).mean()
-
-
-def clipped_cross_entropy(y: Outputs, x: Inputs, s: Settings) -> Tensor:
-    return -T.log(T.clip(answer_probability(y, x), floatX(1e-7), floatX(1 - 1e-7))).mean()
-
-
-def cross_entropy_among_choices(y: Outputs, x: Inputs, s: Settings) -> Tensor:
-    """With the probabilities renormalised over the candidates, or the entities."""
-
-    def is_choice(batch: Batch) -> np.ndarray:
-        mask = np.zeros((len(batch.answer), len(batch.spellings)))
-        for row, columns, answer in zip(mask, batch.choice_columns, batch.answer, strict=True):
-            row[columns[columns != NO_COLUMN]] = row[answer] = 1
-        return mask
-
-    total = (y.probabilities * x.feature(is_choice, (None, None)).input_var).sum(axis=1)
-    return cross_entropy(y, x, s) + T.log(total + floatX(1e-20)).mean()
-
-
-def guided_cross_entropy(y: Outputs, x: Inputs, s: Settings) -> Tensor:
-    """Ours, not the paper's: left alone, β settles on the query's last token. So training starts with
-
-        −log P(answer | β on the gap) − 0.1 log β(gap)
-
-    and moves evenly to −log P(answer) over --gap_guide updates. A query with no gap gets that throughout.
-    """
-    if not s.gap_guide:
-        return cross_entropy(y, x, s)
-
-    def guidance(batch: Batch) -> np.ndarray:
-        return gaps(batch, s).any(axis=1) * max(0, 1 - batch.update / s.gap_guide)
-
-    def at_answer(batch: Batch) -> np.ndarray:
-        return batch.document == batch.answer[:, None]
-
-    gap, answer = at_gap(x, s).input_var, x.feature(at_answer, (None, None)).input_var  # over Q, and D
-    share, tiny = x.feature(guidance, (None,)).input_var, floatX(1e-20)
-    from_gap = (T.batched_dot(y.matrix, gap) * answer).sum(axis=1)
-    guided = T.log(from_gap + tiny) + floatX(0.1) * T.log((y.beta * gap).sum(axis=1) + tiny)
-    return -(share * guided + (1 - share) * T.log(answer_probability(y, x) + tiny)).mean()
-
-
-@reader(LABELLER, loss=clipped_cross_entropy)
+@reader(LABELLER, loss=losses.clipped_cross_entropy)
 def stanford(x: Inputs, s: Settings) -> Outputs:
     """The Stanford Attentive Reader (Chen, Bolton and Manning 2016)."""
     options: dict[str, Any] = {"grad_clipping": s.grad_clipping, "dropout_rate": s.dropout_rate, "init": None}
-    document = encode(x.document, x.document_mask, s, "d", final=s.att_func == "last", **options)
+    options["drop_input"] = not s.word_dropout  # in the original, each direction drops its own input
+    document_vectors, query_vectors = embed(x, s) if s.word_dropout else (x.document, x.query)
+    document = encode(document_vectors, x.document_mask, s, "d", final=s.att_func == "last", **options)
     if s.att_func == "last":
         output, attention = document, None
     else:
         if s.att_func == "avg":
             output = nn.AveragePoolingLayer(document, x.document_mask)
         else:
-            both = [document, encode(x.query, x.query_mask, s, "q", final=True, **options)]
+            both = [document, encode(query_vectors, x.query_mask, s, "q", final=True, **options)]
             if s.att_func == "dot":
                 output = nn.DotProductAttentionLayer(both, x.document_mask)
             else:
@@ -98,7 +46,7 @@ def stanford(x: Inputs, s: Settings) -> Outputs:
     return Outputs(nn.MaskedSoftmaxLayer([scores, x.label_mask]), attention)
 
 
-@reader(POINTER, loss=cross_entropy)
+@reader(POINTER, loss=losses.cross_entropy)
 def attention_sum(x: Inputs, s: Settings) -> Outputs:
     """The AS Reader (Kadlec, Schmid, Bajgar and Kleindienst 2016)."""
     document_vectors, query_vectors = embed(x, s)
@@ -108,7 +56,7 @@ def attention_sum(x: Inputs, s: Settings) -> Outputs:
     return Outputs(aoa.AttentionSumLayer([attention, x.document_words], x.num_words), attention)
 
 
-@reader(POINTER, loss=cross_entropy)
+@reader(POINTER, loss=losses.cross_entropy)
 def consensus(x: Inputs, s: Settings) -> Outputs:
     """The CAS Reader (Cui, Liu, Chen, Wang and Hu 2016). Its dropout is on the encoders' outputs."""
     document_vectors = mark_query_words(x.document, x, s)
@@ -119,7 +67,7 @@ def consensus(x: Inputs, s: Settings) -> Outputs:
     return Outputs(aoa.AttentionSumLayer([attention, x.document_words], x.num_words), attention, alpha)
 
 
-@reader(POINTER, loss=guided_cross_entropy)
+@reader(POINTER, loss=losses.guided_cross_entropy)
 def attention_over_attention(x: Inputs, s: Settings) -> Outputs:
     """The AoA Reader (Cui, Chen, Wei, Wang, Liu and Hu 2017)."""
     document_vectors, query_vectors = embed(x, s)
@@ -132,7 +80,7 @@ def attention_over_attention(x: Inputs, s: Settings) -> Outputs:
     return Outputs(aoa.AttentionSumLayer([attention, x.document_words], x.num_words), attention, alpha, beta)
 
 
-@reader(replace(POINTER, trains_on_choices=True), loss=cross_entropy_among_choices)
+@reader(replace(POINTER, among_choices=True), loss=losses.cross_entropy_among_choices)
 def gated_attention(x: Inputs, s: Settings) -> Outputs:
     """Beyond our papers: the GA Reader (Dhingra et al. 2017), without its character encoder."""
     vectors = x.document
@@ -143,26 +91,9 @@ def gated_attention(x: Inputs, s: Settings) -> Outputs:
     document = encode(mark_query_words(vectors, x, s), x.document_mask, s, "d")
     query = encode(x.query, x.query_mask, s, "q")
     alpha = aoa.ColumnAttentionLayer([aoa.PairwiseMatchingLayer([document, query]), x.document_mask])
-    beta = at_gap(x, s)
+    beta = x.gap
     attention = aoa.AttentionOverAttentionLayer([alpha, beta])  # the gap's column: softmax_i(d_i · q_gap)
     return Outputs(aoa.AttentionSumLayer([attention, x.document_words], x.num_words), attention, alpha, beta)
-
-
-def gaps(batch: Batch, s: Settings) -> np.ndarray:
-    """1 at each query's gap, (batch, |Q|)."""
-    number = batch.spellings.index(fold(GAP, s)) if fold(GAP, s) in batch.spellings else -1
-    return (batch.query == number) * batch.query_mask
-
-
-def at_gap(x: Inputs, s: Settings) -> Layer:
-    """Weights over the query that pick its gap, (batch, |Q|). With no gap, its words weigh alike."""
-
-    def gap_weights(batch: Batch) -> np.ndarray:
-        found = gaps(batch, s)
-        weights = np.where(found.any(axis=1, keepdims=True), found, batch.query_mask)
-        return weights / weights.sum(axis=1, keepdims=True)
-
-    return x.feature(gap_weights, (None, None))
 
 
 def mark_query_words(vectors: Layer, x: Inputs, s: Settings) -> Layer:

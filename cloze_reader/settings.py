@@ -1,7 +1,7 @@
 """What a model file records about a reader. config.py explains each field, and has a flag for it.
 
-A new field needs a default that gives the earlier behaviour, since older files lack it. That is also its
-flag's default, unless config.py has another.
+A field's default stands where a reader has no such setting, and where a file is older than the field.
+So a new field needs one that gives the earlier behaviour.
 """
 
 from dataclasses import dataclass
@@ -12,25 +12,26 @@ class Architecture:
     """The weights only make sense with these, so no flag may change them once a model exists."""
 
     reader: str
-    network: str  # its function in readers.py
+    network: str  # its function, in readers.py or the user's own
     embedding_size: int
+    embedding_range: float
     hidden_size: int
     num_layers: int
     bidir: bool
     rnn_type: str
-    att_func: str
-    cas_mode: str
-    cas_softmax: bool
-    relabeling: bool
     lowercase: bool
     max_words: int
+    count_vectors: bool = False
+    att_func: str = "bilinear"
+    relabeling: bool = False
+    cas_mode: str = "avg"
+    cas_softmax: bool = False
     hops: int = 3
     in_query: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(Architecture):
-    embedding_range: float
     dropout_rate: float
     optimizer: str
     learning_rate: float
@@ -42,9 +43,8 @@ class Settings(Architecture):
     word_dropout: bool = False
     gap_guide: int = 0
     average_weights: int = 0
-    count_vectors: bool = False
     hide_names: float = 0.0
-    seeded_split: bool = True  # format 1 split for --dev_fraction by the seed, and let passages overlap
+    share_documents: bool = False
     rnn_backend: str = "fused"  # not stored: how a model is computed is no part of it
 
 
@@ -56,4 +56,4 @@ class Traits:
     permutes_entities: bool  # in each training batch, so that no marker learns how often it is the answer
     sorted_batches: int | None  # how many batches of shuffled examples are sorted by length; None is all
     clips_norm: bool  # of the whole gradient; or else its layers do their own clipping
-    trains_on_choices: bool = False  # its loss reads the batch's choice_columns, which take time to find
+    among_choices: bool = False  # its probabilities are renormalised over the choices, in its loss too

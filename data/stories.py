@@ -1,11 +1,7 @@
 """Write the built-in sample: synthetic stories with cloze questions, in CBT's format."""
 
 import argparse
-import sys
 from collections.abc import Sequence
-from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from cloze_reader.cli import Parser, as_command, positive
 from cloze_reader.data.stories import SEED, SIZES, write_sample

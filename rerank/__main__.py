@@ -3,11 +3,10 @@
 import argparse
 import math
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from cloze_reader.cli import Parser, as_command, count, path, positive, real, seed
+from cloze_reader.cli import Flag, Parser, as_command, count, flag_adder, positive, real, seed
 from cloze_reader.errors import UserError
 from cloze_reader.formats import FORMATS
 from rerank.commands import apply, baseline, train
@@ -15,8 +14,6 @@ from rerank.features import FEATURES
 
 PAPER_FEATURES = ["reader", "global", "local", "class"]
 PRETRAINED = "a causal language model's name at Hugging Face, or its folder"
-
-Flag = Callable[..., None]
 
 
 @as_command()
@@ -28,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     for run, add_flags in (train, _train_flags), (apply, _apply_flags), (baseline, _baseline_flags):
         command = commands.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
         command.set_defaults(run=run)
-        add_flags(_flag_adder(command))
+        add_flags(flag_adder(command))
         command.add_argument(
             "--format", choices=FORMATS, help="of the questions (default: told from the content)"
         )
@@ -78,16 +75,6 @@ def _model_flags(flag: Flag, order: int) -> None:
     gigabytes = real(math.ulp(0), 1e6, shown="of gigabytes, such as 8 or 0.5")
     flag("memory", "gigabytes for making the models; documents are sampled to fit", gigabytes, 8.0)
     flag("seed", "for everything random", seed, 1)
-
-
-def _flag_adder(parser: argparse.ArgumentParser) -> Flag:
-    def flag(name: str, help: str, kind: Any = path, default: Any = None, **options: Any) -> None:
-        if default is not None:
-            help += f" (default: {' '.join(map(str, default)) if isinstance(default, list) else default})"
-        metavar = kind.__name__.upper()
-        parser.add_argument(f"--{name}", type=kind, default=default, help=help, metavar=metavar, **options)
-
-    return flag
 
 
 def _check_train_flags(flags: argparse.Namespace) -> None:

@@ -3,14 +3,11 @@
 Our side runs on the device that THEANO_FLAGS names. Use an otherwise idle machine.
 """
 
-import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import joblib
-
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from cloze_reader.cli import Parser, as_command, positive
 from scripts.benchmarks import steps, whole_runs

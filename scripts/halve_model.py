@@ -1,13 +1,12 @@
-"""Copy a model with its weights in half precision, which halves the file. It still computes in float32."""
+"""Copy a model with its weights in half precision, which halves the file. It still computes in float32.
 
-import sys
+The copy leaves out the record of the training passages, which takes 8 bytes for each.
+"""
+
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
-
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from cloze_reader.cli import Parser, as_command
 from cloze_reader.errors import UserError
@@ -26,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     if max(np.abs(weights).max() for weights in model.weights.values()) > np.finfo(np.float16).max:
         raise UserError("has weights too large for half precision; keep it as it is", args.model_file)
     halved = {name: weights.astype(np.float16) for name, weights in model.weights.items()}
-    replace(model, path=args.output_file, weights=halved).write()
+    replace(model, path=args.output_file, weights=halved, passages=None).write()
 
 
 if __name__ == "__main__":

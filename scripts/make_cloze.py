@@ -1,11 +1,8 @@
 """Turn a folder of plain-text English books into cloze questions, by the Children's Book Test's recipe."""
 
 import argparse
-import sys
 from collections.abc import Sequence
 from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from cloze_reader.cli import Parser, as_command, positive, real
 from cloze_reader.data.books import make_cloze

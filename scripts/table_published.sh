@@ -10,7 +10,7 @@ name=$1 data=$2
 table=("$(dirname "$0")/table_cbt.sh" --data_dir "$data" --out_dir "$3" --num_epoches 1 --threads 1 "${@:4}")
 
 if [ "$name" = paper_size ]; then
-  exec "${table[@]}" --sets NE --seeds 1 --rows aoa
+  exec "${table[@]}" --sets NE --seeds 1 --rows aoa --aids True
 elif [ "$name" = ga ]; then
   exec "${table[@]}" --preset laptop --seeds 1 --rows ga --in_query True
 elif [ "$name" = gpt2 ]; then

@@ -1,13 +1,10 @@
 """Print the test accuracy of a table's runs with and without the questions that come from one book."""
 
 import re
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from cloze_reader.cli import Parser, as_command
 from cloze_reader.errors import UserError

@@ -2,14 +2,12 @@
 
 import gzip
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import cloze_reader
 from cloze_reader import UserError
-from cloze_reader.training.checkpoints import SavedModel
 from tests.runs import assert_same_run, flags, run
 from tests.support import ROOT, refusal
 
@@ -44,15 +42,11 @@ def vectors(folder, *words):
 def test_without_vectors_the_default_reader_takes_adam_and_says_why(train, tmp_path, capsys):
     def optimiser(**others):
         settings = train(**others).settings
-        return settings.optimizer, settings.learning_rate, "Using Adam" in capsys.readouterr().out
+        return settings.optimizer, settings.learning_rate, "optimizer sgd to adam" in capsys.readouterr().out
 
-    assert optimiser() == ("adam", 0.001, True)
-    assert (
-        optimiser(embedding_file=vectors(tmp_path, "saw"))
-        == optimiser(optimizer="sgd")
-        == ("sgd", 0.1, False)
-    )
-    assert optimiser(lr=0.5) == ("sgd", 0.5, False)
+    assert optimiser() == ("adam", 0.001, True) and optimiser(lr=0.5) == ("adam", 0.5, True)
+    assert optimiser(embedding_file=vectors(tmp_path, "saw")) == ("sgd", 0.1, False)
+    assert optimiser(optimizer="sgd") == ("sgd", 0.1, False)
 
 
 @pytest.mark.parametrize("relabeling", [True, False])
@@ -91,9 +85,32 @@ def test_fine_tuning_takes_the_laptop_presets_rate(train):
     assert train(pre_trained=first.path, preset="laptop").settings.learning_rate == 0.002
 
 
-def test_vectors_beside_a_model_under_test_are_said_to_be_unused(train, tmp_path, capsys):
-    train(test_only=True, pre_trained=STORED / "as.safetensors", embedding_file=vectors(tmp_path, "saw"))
-    assert "vectors: is not used in testing" in capsys.readouterr().out
+def test_fine_tuning_takes_the_aids_that_a_trained_model_can_use(train):
+    def aids(model, **others):
+        settings = train(pre_trained=model.path, **others).settings
+        return settings.hide_names, settings.average_weights, settings.gap_guide, settings.count_vectors
+
+    plain, aided = train("plain", reader="aoa"), train("aided", reader="aoa", aids=True)
+    assert aids(plain) == (0, 0, 0, False) and aids(plain, preset="laptop") == (0.5, 400, 0, False)
+    assert aids(aided) == (0.5, 400, 0, True) and aids(aided, aids=False, gap_guide=7) == (0, 0, 7, True)
+    with pytest.raises(UserError, match="--hops is a setting of ga, and not of aoa"):
+        aids(plain, hops=2)
+
+
+def test_the_originals_command_for_testing_works_and_says_what_it_leaves_unused(train, tmp_path, capsys):
+    files = {"pre_trained": STORED / "stanford.safetensors", "embedding_file": vectors(tmp_path, "saw")}
+    train(test_only=True, max_updates=None, optimizer="sgd", dropout_rate=0.2, att_func="bilinear", **files)
+    unused = "--train_file, --embedding_file, --optimizer, --dropout_rate, --model_file"
+    assert f"not used in testing, since a model holds all that it needs: {unused}" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "flag", [{"preset": "laptop"}, {"aids": True}, {"max_train": 5}, {"max_dev": 5}, {"debug": True}], ids=str
+)
+def test_testing_refuses_our_flags_that_would_change_nothing(tiny_sample, flag):
+    files = {"pre_trained": STORED / "as.safetensors", "test_file": tiny_sample / "test.txt"}
+    with pytest.raises(UserError, match=f"--{next(iter(flag))}"):
+        cloze_reader.train(test_only=True, **files | flag)
 
 
 def test_resuming_needs_neither_the_first_model_nor_its_flags(tiny_sample, tmp_path):
@@ -112,15 +129,6 @@ def test_an_ensemble_is_never_chosen_on_the_questions_that_it_is_scored_on(tiny_
     with pytest.raises(UserError, match="holds 10 of the 10 questions that are to be scored"):
         cloze_reader.train(select_file=tmp_path / "copy", **members)
     assert len(cloze_reader.train(select_file=tiny_sample / "valid.txt", **members).members) == 1
-
-
-def test_released_models_of_two_seeds_have_no_held_out_questions_in_common(train, tmp_path):
-    model = SavedModel.read(STORED / "as.safetensors")
-    SavedModel(
-        tmp_path / "other", replace(model.settings, random_seed=2), model.vocabulary, model.weights
-    ).write()
-    with pytest.raises(UserError, match="held out different questions"):
-        train(test_only=True, pre_trained=[model.path, tmp_path / "other"], dev_file=None, dev_fraction=0.2)
 
 
 def test_a_cache_that_cannot_be_made_gets_one_line(tiny_sample, tmp_path):

@@ -3,14 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
 
 from cloze_reader.data.corpus import Corpus
 from cloze_reader.data.embeddings import unseen_vectors
-from cloze_reader.data.vocabulary import FIRST_WORD, UNKNOWN, Vocabulary, fold
-from cloze_reader.formats.example import GAP, is_entity
+from cloze_reader.data.overlap import passages
+from cloze_reader.data.vocabulary import UNKNOWN, Vocabulary, fold
+from cloze_reader.formats.example import GAP
 from cloze_reader.settings import Settings, Traits
 
 NO_COLUMN = -1
@@ -41,7 +43,20 @@ class Batch:
     answer: np.ndarray = _input("int", 1)  # (batch,): its column
     spellings: Sequence[str] = ()  # of the batch's words, for a reader's own features
     choice_columns: Sequence[np.ndarray] = ()  # for each example, the column of each choice, or NO_COLUMN
+    gap: str = GAP  # as `spellings` has it
     update: int = 0  # how many the run has made
+
+    @cached_property
+    def gaps(self) -> np.ndarray:
+        """1 at each query's gap, (batch, |Q|)."""
+        number = self.spellings.index(self.gap) if self.gap in self.spellings else -1
+        return (self.query == number) * self.query_mask
+
+
+def stories(corpus: Corpus, renumbered: bool) -> np.ndarray:
+    """Each example's story, as a number. Copies with other entity numbers are one story once `renumbered`."""
+    keys = passages(corpus) if renumbered and corpus.is_marker.any() else corpus.examples["document"][:, 0]
+    return np.unique(keys, return_inverse=True)[1]
 
 
 class BatchMaker:
@@ -49,57 +64,77 @@ class BatchMaker:
 
     def __init__(self, corpus: Corpus, vocabulary: Vocabulary, settings: Settings, traits: Traits):
         self.corpus, self.vocabulary, self.settings, self.traits = corpus, vocabulary, settings, traits
-        folded, known = [fold(word, settings) for word in [*corpus.words, GAP]], vocabulary.ids
+        spelled, known = (
+            [vocabulary.spelling(word, settings) for word in [*corpus.words, GAP]],
+            vocabulary.ids,
+        )
         # Past the vocabulary come the unseen words, each with an id of its own if it can be pointed at.
-        unseen = [] if traits.picks_label else list(dict.fromkeys(w for w in folded if w not in known))
-        ids = known | {word: number for number, word in enumerate(unseen, len(vocabulary))}
-        self.ids = np.array([ids.get(word, UNKNOWN) for word in folded], np.int32)
-        self.spellings = np.array([""] * FIRST_WORD + vocabulary.words + unseen, object)  # by id
-        self.marker_ids = np.array([number for word, number in known.items() if is_entity(word)], np.int32)
+        unseen = [] if traits.picks_label else list(dict.fromkeys(w for w in spelled if w not in known))
+        others = {word: number for number, word in enumerate(unseen, len(vocabulary))}
+        self.ids = np.array([known.get(word) or others.get(word, UNKNOWN) for word in spelled], np.int32)
+        self.spellings = np.concatenate([vocabulary.spellings, np.array(unseen, object)])  # by id
         labels = {label: column for column, label in enumerate(vocabulary.labels) if column}
-        self.labels = [labels.get(word, NO_COLUMN) for word in folded]
+        self.labels = [labels.get(word, NO_COLUMN) for word in spelled]
 
     def training_order(self, epoch: int) -> list[np.ndarray]:
         """The examples of each batch, as a function of the seed and the epoch alone."""
         rng = np.random.default_rng([self.settings.random_seed, epoch])
-        if window := self.traits.sorted_batches:
-            groups = _pieces(rng.permutation(len(self.corpus)), window * self.settings.batch_size)
+        size, window, total = self.settings.batch_size, self.traits.sorted_batches, len(self.corpus)
+        if self.settings.share_documents:
+            order = np.argsort(rng.permutation(total)[self._stories], kind="stable")
+            cut = self._between_stories
+            window = window and window * round(total / (self._stories.max() + 1))  # of as many documents
         else:
-            groups = [np.arange(len(self.corpus))]
-        lengths, size = self.corpus.lengths("document"), self.settings.batch_size
+            order, cut = rng.permutation(total) if window else np.arange(total), _pieces
+        lengths, groups = self.corpus.lengths("document"), cut(order, window * size) if window else [order]
         pieces = [
-            piece for group in groups for piece in _pieces(group[lengths[group].argsort(kind="stable")], size)
+            piece for group in groups for piece in cut(group[lengths[group].argsort(kind="stable")], size)
         ]
         batches = [batch for piece in pieces for batch in self._within_budget(piece)]
         return [batches[index] for index in rng.permutation(len(batches))]
 
     def evaluation_order(self, questions_per_document: int = 1) -> list[np.ndarray]:
-        """A document's questions go together, and up to this many of them count as one example.
+        """A story's questions go together, and up to this many of them count as one example.
 
         The longest come first, so that later batches fit in the memory that the first one took.
         """
-        starts = self.corpus.examples["document"][:, 0]
-        order = np.lexsort((starts, self.corpus.lengths("document")))
-        firsts = np.flatnonzero(np.diff(starts[order], prepend=-1))  # of each document's questions
-        pieces = np.split(order, firsts[:: self.settings.batch_size])[1:]
-        return [batch for piece in pieces for batch in self._within_budget(piece, questions_per_document)][
-            ::-1
-        ]
+        story = stories(self.corpus, self.vocabulary.relabelled)
+        order = np.lexsort((story, self.corpus.lengths("document")))
+        firsts = np.flatnonzero(np.diff(story[order], prepend=-1))  # of each story's questions
+        size = self.settings.batch_size
+        pieces = np.split(order, firsts[::size])[1:]
+        parts = (np.array_split(piece, -(-len(piece) // (size * questions_per_document))) for piece in pieces)
+        pieces = list(chain.from_iterable(parts))
+        return [
+            batch for piece in pieces for batch in self._within_budget(piece, story, questions_per_document)
+        ][::-1]
 
     def training_batch(self, examples: np.ndarray, update: int) -> Batch:
-        batch = self.batch(examples, with_choices=self.traits.trains_on_choices)
+        batch = self._batch(examples, self.traits.among_choices, self._renumbers_markers)
         if self.settings.hide_names and not self.traits.picks_label:
             batch = self._with_names_hidden(batch, update)
-        if self.traits.permutes_entities and len(self.marker_ids):
+        if self.traits.permutes_entities and len(markers := self.vocabulary.marker_ids):
             ids = np.arange(len(self.vocabulary), dtype=np.int32)
             rng = np.random.default_rng([self.settings.random_seed, update, 1])
-            ids[self.marker_ids] = rng.permutation(self.marker_ids)
+            ids[markers] = rng.permutation(markers)
             batch.word_ids[:] = ids[batch.word_ids]
         return replace(batch, update=update)
 
-    def batch(self, examples: np.ndarray, with_choices: bool = True) -> Batch:
+    def batch(self, examples: np.ndarray) -> Batch:
+        return self._batch(examples, with_choices=True, renumber_markers=False)
+
+    def unlabelled(self, example: int) -> list[int]:
+        """Those choices in the document for which a reader that picks a label has none."""
+        entities = self.corpus.number_entities(example) if self.vocabulary.relabelled else {}
+        lacking = [word for word in self.corpus.choices(example) if self._label(word, entities) == NO_COLUMN]
+        return [word for word in lacking if word in self.corpus.part("document", example)]
+
+    def _batch(self, examples: np.ndarray, with_choices: bool, renumber_markers: bool) -> Batch:
         corpus, settings = self.corpus, self.settings
-        entities = [corpus.number_entities(e) if self.vocabulary.relabelled else {} for e in examples]
+        if self.vocabulary.relabelled:
+            entities = list(map(corpus.number_entities, examples))
+        else:
+            entities = [self._number_markers(example) if renumber_markers else {} for example in examples]
         document, document_mask = self._padded("document", examples, entities)
         query, query_mask = self._padded("query", examples, entities)
 
@@ -118,13 +153,41 @@ class BatchMaker:
             for mask, labels in zip(label_mask, columns, strict=True):
                 mask[labels[labels != NO_COLUMN]] = 1
         else:
-            answer = number_in_batch[self.ids[answers]]
-            columns = [number_in_batch[self.ids[corpus.choices(e)]] for e in examples if with_choices]
+            answer = number_in_batch[np.concatenate(list(map(self._ids, answers[:, None], entities)))]
+            choices = map(np.array, map(corpus.choices, examples if with_choices else ()))
+            columns = [number_in_batch[ids] for ids in map(self._ids, choices, entities)]
         unseen = unseen_vectors(spellings[len(known) :], settings.embedding_size, settings.embedding_range)
         return Batch(
             known, unseen, number_in_batch[document], document_mask, number_in_batch[query], query_mask,
-            label_mask, np.maximum(answer, 0), spellings, columns,
+            label_mask, np.maximum(answer, 0), spellings, columns, fold(GAP, settings),
         )  # fmt: skip
+
+    @cached_property
+    def _stories(self) -> np.ndarray:
+        return stories(self.corpus, self.vocabulary.relabelled or self.traits.permutes_entities)
+
+    @cached_property
+    def _renumbers_markers(self) -> bool:
+        """Where training permutes the markers anyway, a story's copies may as well have the same ones."""
+        if not (self.settings.share_documents and self.traits.permutes_entities):
+            return False
+        return self._stories.max() < stories(self.corpus, renumbered=False).max()
+
+    def _number_markers(self, example: int) -> dict[int, int]:
+        """By first appearance; not at all if the vocabulary has too few."""
+        text = np.concatenate(
+            [self.corpus.part(name, example) for name in ("document", "query", "candidates")]
+        )
+        markers = dict.fromkeys(text[self.corpus.is_marker[text]].tolist())
+        return dict(zip(markers, count())) if len(markers) <= len(self.vocabulary.marker_ids) else {}
+
+    def _between_stories(self, examples: np.ndarray, size: int) -> list[np.ndarray]:
+        """Pieces of about `size`. A cut moves by up to an eighth of that, to keep a story whole."""
+        story, pieces = self._stories[examples], -(-len(examples) // size)
+        ends = np.r_[0, 1 + np.flatnonzero(story[1:] != story[:-1]), len(examples)]
+        cuts = np.arange(1, pieces) * len(examples) // pieces
+        nearest = ends[np.searchsorted((ends[1:] + ends[:-1]) / 2, cuts)]
+        return np.split(examples, np.where(abs(nearest - cuts) <= size // 8, nearest, cuts))
 
     @cached_property
     def name_ids(self) -> np.ndarray:
@@ -151,17 +214,21 @@ class BatchMaker:
             choice_columns=[renumbered[columns] for columns in batch.choice_columns],
         )
 
-    def _within_budget(self, batch: np.ndarray, questions_per_document: int = 1) -> Iterator[np.ndarray]:
+    def _within_budget(
+        self, batch: np.ndarray, story: np.ndarray | None = None, questions_per_document: int = 1
+    ) -> Iterator[np.ndarray]:
         """Examples in order of length, halved until they fit."""
         spans = self.corpus.examples[batch]
         document, query = np.ptp(spans["document"][-1]), np.ptp(spans["query"], axis=1).max()
-        load = max(1, document / DOCUMENT_BUDGET * max(1, query / QUERY_BUDGET))
-        count = max(len(batch) / questions_per_document, len(set(spans["document"][:, 0].tolist())))
-        if len(batch) == 1 or count * load <= self.settings.batch_size:
+        load = document / DOCUMENT_BUDGET * max(1, query / QUERY_BUDGET)
+        rows = max(
+            len(batch) / questions_per_document, 0 if story is None else len(set(story[batch].tolist()))
+        )
+        if len(batch) == 1 or rows * load <= self.settings.batch_size:
             yield batch
         else:
             for half in np.array_split(batch, 2):
-                yield from self._within_budget(half, questions_per_document)
+                yield from self._within_budget(half, story, questions_per_document)
 
     def _padded(
         self, part: str, examples: np.ndarray, entities: list[dict[int, int]]
@@ -179,9 +246,10 @@ class BatchMaker:
         if not entities:
             return self.ids[words]
         # Swapping the entities' ids in and out is much quicker than looking up every token.
-        swapped, labels = list(entities), 1 + np.arange(len(entities))
+        swapped, markers = list(entities), self.vocabulary.marker_ids[: len(entities)]
         usual = self.ids[swapped]
-        self.ids[swapped] = np.where(labels < len(self.vocabulary.labels), FIRST_WORD - 1 + labels, UNKNOWN)
+        self.ids[swapped] = UNKNOWN
+        self.ids[swapped[: len(markers)]] = markers
         ids = self.ids[words]
         self.ids[swapped] = usual
         return ids

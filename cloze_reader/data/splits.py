@@ -1,41 +1,79 @@
-"""Which examples of a file are trained on, which are held out, and how far two sets overlap."""
+"""Which examples of a file are trained on and which are held out, and a model's record of both."""
 
-import hashlib
 import json
 import logging
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
+from cloze_reader.data import overlap
 from cloze_reader.data.corpus import Corpus
 from cloze_reader.errors import UserError, warn
 from cloze_reader.files import AnyPath, write_lines
-from cloze_reader.formats.example import ENTITY_PREFIX, GAP, NEWS_GAP, is_entity
-from cloze_reader.formats.tokeniser import ends_sentence
-from cloze_reader.settings import Settings
-
-SHORTEST_SENTENCE = 6  # words; shorter ones recur by chance
-BOILERPLATE = 200  # a sentence in more documents than this does not make them one text
 
 log = logging.getLogger(__name__)
 
 
-def hold_out(corpus: Corpus, fraction: float, settings: Settings) -> tuple[Corpus, Corpus]:
-    """(training, development), with no passage on both sides. Every run gets the same split."""
-    _, document_of, sizes = np.unique(corpus.examples["digest"], return_inverse=True, return_counts=True)
+class Passages(NamedTuple):
+    """Those that a model was trained on, and those that --dev_fraction kept from it, as sorted hashes."""
+
+    trained: np.ndarray = np.zeros(0, np.uint64)
+    held_out: np.ndarray = np.zeros(0, np.uint64)
+
+    @classmethod
+    def of_all(cls, records: Iterable["Passages"]) -> "Passages":
+        trained, held_out = (np.unique(np.concatenate(part)) for part in zip(cls(), *records, strict=True))
+        return cls(trained, np.setdiff1d(held_out, trained))
+
+
+def hold_out(
+    corpus: Corpus, fraction: float, known: Passages, seed: int | None = None
+) -> tuple[Corpus, Corpus]:
+    """(training, development), with no passage on both sides. Those that a model has `known` keep theirs.
+
+    Every run gets the same split. A `seed` gives another, for the runs of format 1, which had their own.
+    """
+    digests = corpus.examples["digest"]
+    _, first, document_of, sizes = np.unique(digests, True, True, return_counts=True)
     if len(sizes) < 2:
         raise UserError("has one document, which --dev_fraction cannot split; give a --dev_file", corpus.path)
-    if settings.seeded_split:
-        links, seed = sparse.csr_matrix((len(sizes), len(sizes)), dtype=bool), settings.random_seed
-    else:
-        links, seed = _overlapping_documents(corpus, document_of), 0
+    by_sentences = overlap.links_by_sentences(corpus, document_of)
+    links = by_sentences + overlap.links_by_words(corpus, document_of)
+    trained, held = (np.isin(overlap.passages(corpus)[first], side) for side in known)
 
-    # Take whole groups of linked documents, such as CBT's books, in a random order.
+    if trained.any():
+        new = np.flatnonzero(~(trained | held | links @ (trained | held)))
+        held &= ~(links @ trained)
+        if len(new) > 1:
+            held[new] = _take(fraction, sizes[new], links[new][:, new], 0)
+        _check_share(sizes[held].sum(), fraction, corpus)
+        at_the_cut = links @ held & ~held
+    else:
+        # Sentences alone decide, unless that leaves overlap. So a sound split is the same in every version.
+        for tried in by_sentences if seed is None else sparse.csr_matrix(links.shape, dtype=bool), links:
+            held = _take(fraction, sizes, tried, seed or 0)
+            at_the_cut = tried @ held & ~held
+            if not (links @ held & ~held & ~at_the_cut).any():
+                break
+
+    in_dev, left_out = held[document_of], at_the_cut[document_of]
+    if (in_dev | left_out).all():
+        raise UserError(
+            "has passages that all overlap, so it cannot be split; give a --dev_file", corpus.path
+        )
+    if left_out.any():
+        log.info(f"Left {left_out.sum()} examples out of training: they overlap the held-out passages")
+    return corpus.subset(~in_dev & ~left_out), corpus.subset(in_dev)
+
+
+def _take(fraction: float, sizes: np.ndarray, links: sparse.csr_matrix, seed: int) -> np.ndarray:
+    """Which documents to hold out: whole groups of linked ones, such as CBT's books, in a random order."""
     groups, group_of = connected_components(links, directed=False)
     turn = np.argsort(np.random.default_rng(seed).permutation(groups))[group_of]
-    order, wanted = np.argsort(turn, kind="stable"), fraction * len(corpus)
+    order, wanted = np.argsort(turn, kind="stable"), fraction * sizes.sum()
     misses = np.abs(np.cumsum(sizes[order])[:-1] - wanted)
     between_groups = np.where(np.diff(turn[order]) > 0, misses, np.inf)
     if between_groups.min() <= wanted / 4:
@@ -47,16 +85,22 @@ def hold_out(corpus: Corpus, fraction: float, settings: Settings) -> tuple[Corpu
             first = chain[-1]
         order[turn[order] == turn[first]] = chain
         misses = np.abs(np.cumsum(sizes[order])[:-1] - wanted)
+    return np.isin(np.arange(len(sizes)), order[: 1 + misses.argmin()])
 
-    held = np.isin(np.arange(len(sizes)), order[: 1 + misses.argmin()])
-    in_dev, at_the_cut = held[document_of], ((links @ held) & ~held)[document_of]
-    if (in_dev | at_the_cut).all():
-        raise UserError(
-            "has passages that all overlap, so it cannot be split; give a --dev_file", corpus.path
-        )
-    if at_the_cut.any():
-        log.info(f"Left {at_the_cut.sum()} examples out of training: they overlap the held-out passages")
-    return corpus.subset(~in_dev & ~at_the_cut), corpus.subset(in_dev)
+
+def _check_share(held: int, fraction: float, corpus: Corpus) -> None:
+    if not held:
+        cause = "the model was trained on its passages, so --dev_fraction has none to hold out"
+        raise UserError(f"{cause}; give a --dev_file of new questions", corpus.path)
+    if not 0.75 <= held / (fraction * len(corpus)) <= 1.25:
+        cause = f"{held} of its {len(corpus)} questions are held out, and not {fraction:.0%}"
+        warn(f"{cause}: those that the model has met keep their sides", corpus.path)
+
+
+def warn_of_training_passages(corpus: Corpus, known: Passages) -> None:
+    if len(known.trained) and (count := np.isin(overlap.passages(corpus), known.trained).sum()):
+        cause = f"{count} of the {len(corpus)} questions are on passages that the model was trained on"
+        warn(f"{cause}; leave them out for an honest accuracy", corpus.path)
 
 
 def write_split(corpus: Corpus, path: AnyPath) -> None:
@@ -82,27 +126,7 @@ def answerable(corpus: Corpus) -> Corpus:
         raise UserError(cause, corpus.path)
     if skipped := len(corpus) - len(kept):
         log.info(f"Skipped {skipped} of {len(corpus)} training examples: the answer is not in the document")
-    return kept
-
-
-def log_overlap(train: Corpus, others: dict[str, Corpus]) -> None:
-    """Count by sentences, since passages can overlap without being equal."""
-    seen = np.unique(_sentences(train, "document").hashes)
-    for name, corpus in others.items():
-        if not len(corpus):
-            continue
-        documents, queries = np.unique(corpus.examples["digest"]), _sentences(corpus, "query")
-        sentences = np.unique(_sentences(corpus, "document").hashes)
-        leaked = len(np.unique(queries.examples[np.isin(queries.hashes, seen)]))
-        log.info(
-            f"{name} text that is also in the training documents: "
-            f"{np.isin(documents, train.examples['digest']).sum()} of {len(documents)} documents, "
-            f"{np.isin(sentences, seen).sum()} of {len(sentences)} sentences, "
-            f"{leaked} of {len(corpus)} queries"
-        )
-        if leaked > len(corpus) / 10:
-            cause = f"{leaked} of its {len(corpus)} queries stand, answered, in training documents"
-            warn(f"{cause}, so its accuracy says little about new text", corpus.path)
+    return kept if skipped else corpus
 
 
 def check_unseen_by_selection(selection: Corpus, scored: Corpus) -> None:
@@ -114,55 +138,3 @@ def check_unseen_by_selection(selection: Corpus, scored: Corpus) -> None:
     if (shared := len(asked & questions(selection))) > len(asked) / 10:
         cause = f"holds {shared} of the {len(asked)} questions that are to be scored"
         raise UserError(f"{cause}; choose an ensemble's members on other, validation data", selection.path)
-
-
-class _Sentences(NamedTuple):
-    hashes: np.ndarray
-    examples: np.ndarray  # for each, an example that has it
-
-
-def _sentences(corpus: Corpus, part: str) -> _Sentences:
-    """Of the distinct documents, or of the queries with their gaps filled.
-
-    A hash is the sum of its words' hashes, so case, punctuation and entities' numbers play no part.
-    """
-    plain = [ENTITY_PREFIX if is_entity(word) else word.lower() for word in corpus.words]
-    is_word = np.array([any(map(str.isalnum, word)) for word in plain])
-    is_end, is_gap = (
-        np.array(list(map(ends_sentence, plain))),
-        np.array([word in (GAP, NEWS_GAP) for word in corpus.words]),
-    )
-    digests = b"".join(hashlib.sha256(word.encode()).digest()[:8] for word in plain)
-    word_hashes = np.frombuffer(digests, np.uint64) * is_word
-
-    chosen = np.flatnonzero(corpus.lengths(part))
-    chosen = chosen[np.unique(corpus.examples[part][chosen, 0], return_index=True)[1]]
-    found = [_Sentences(word_hashes[:0], chosen[:0])]
-    for block in (chosen[start : start + 1000] for start in range(0, len(chosen), 1000)):
-        texts = [corpus.part(part, example) for example in block]
-        tokens, owners = np.concatenate(texts), np.repeat(block, list(map(len, texts)))
-        if part == "query":
-            answers = corpus.examples["answer"][owners]
-            tokens = np.where(is_gap[tokens] & (answers >= 0), answers, tokens)
-        starts = np.flatnonzero(np.r_[True, is_end[tokens[:-1]] | (owners[1:] != owners[:-1])])
-        long = np.add.reduceat(is_word[tokens], starts, dtype=np.int32) >= SHORTEST_SENTENCE
-        found.append(_Sentences(np.add.reduceat(word_hashes[tokens], starts)[long], owners[starts[long]]))
-    return _Sentences(*map(np.concatenate, zip(*found, strict=True)))
-
-
-def _overlapping_documents(corpus: Corpus, document_of: np.ndarray) -> sparse.csr_matrix:
-    """Pairs of which one holds the other's query, or most of its sentences."""
-    parts = _sentences(corpus, "document"), _sentences(corpus, "query")
-    distinct = np.unique(np.concatenate([part.hashes for part in parts]))
-
-    def incidence(part: _Sentences) -> sparse.csr_matrix:
-        cells = document_of[part.examples], np.searchsorted(distinct, part.hashes)
-        shape = document_of.max() + 1, len(distinct)
-        return sparse.csr_matrix((np.ones(len(part.hashes), bool), cells), shape).astype(np.int32)
-
-    holds, asks = map(incidence, parts)  # (documents, sentences)
-    holds = holds.multiply(holds.getnnz(axis=0) <= BOILERPLATE).tocsr()
-    shared = (holds @ holds.T).tocoo()
-    shared.data = 2 * shared.data > shared.diagonal()[shared.row]
-    links = shared.tocsr() + asks @ holds.T
-    return (links + links.T) > 0

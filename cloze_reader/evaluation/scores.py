@@ -8,15 +8,18 @@ import numpy as np
 
 from cloze_reader.data.batches import NO_COLUMN, BatchMaker
 from cloze_reader.data.corpus import Corpus
-from cloze_reader.data.vocabulary import Vocabulary, count_words, fold
+from cloze_reader.data.vocabulary import Vocabulary, count_words
 from cloze_reader.errors import Diverged, UserError, warn
 from cloze_reader.evaluation.predictions import Prediction, count_correct, describe_accuracy
-from cloze_reader.settings import Settings
+from cloze_reader.settings import Settings, Traits
+from cloze_reader.training.backend import LOCK
 
 if TYPE_CHECKING:
     from cloze_reader.training.network import Network
 
 log = logging.getLogger(__name__)
+
+SAMPLE = 1000  # questions, at most, on which a whole set is judged
 
 Scores = list[np.ndarray]  # for each example, the probability of each of its choices
 
@@ -26,35 +29,66 @@ def score(network: "Network", corpus: Corpus) -> Scores:
     scores = [np.zeros(0)] * len(corpus)
     for examples in batches.evaluation_order(network.questions_per_document):
         batch = batches.batch(examples)
-        for example, output, columns in zip(
-            examples, network.predict(batch), batch.choice_columns, strict=True
-        ):
-            scores[example] = choice_probabilities(output, columns, corpus, example)
+        with LOCK:
+            outputs = network.predict(batch)
+        for example, output, columns in zip(examples, outputs, batch.choice_columns, strict=True):
+            scores[example] = choice_probabilities(output, columns, corpus, example, network.traits)
     return scores
 
 
-def check_readable(corpus: Corpus, vocabulary: Vocabulary) -> None:
-    """A reader that picks a label has none for a plain word of the document."""
-    if vocabulary.labels:
-        unlisted = np.flatnonzero(corpus.lengths("candidates") == 0)
-        sample = unlisted[:: len(unlisted) // 1000 + 1]
-        plain = sum(not corpus.is_marker[corpus.part("document", example)].any() for example in sample)
-        if len(unlisted) * plain > len(sample) * len(corpus) / 2:
-            cause = "this reader chooses among @entity markers or candidates, and the input has neither"
-            raise UserError(f"{cause}; list the candidates, or train with --reader aoa", corpus.path)
+def lacks_choices(corpus: Corpus) -> bool:
+    """Whether most questions have neither candidates nor entity markers."""
+    unlisted = np.flatnonzero(corpus.lengths("candidates") == 0)
+    sample = unlisted[:: len(unlisted) // SAMPLE + 1]
+    plain = sum(not corpus.is_marker[corpus.part("document", example)].any() for example in sample)
+    return len(unlisted) * plain > len(sample) * len(corpus) / 2
+
+
+def check_readable(corpus: Corpus, network: "Network") -> None:
+    """Refuse questions to which this network cannot give the right answer."""
+    if (network.vocabulary.labels or network.vocabulary.needs_choices) and lacks_choices(corpus):
+        cause = "this model chooses among @entity markers or candidates, and the input has neither"
+        raise UserError(f"{cause}; list the candidates, or train with --reader aoa", corpus.path)
+    if network.vocabulary.labels and len(corpus):
+        _check_labels(corpus, network)
+
+
+def _check_labels(corpus: Corpus, network: "Network") -> None:
+    """A choice with no label gets a probability of 0. Where there is no answer, any choice may be it."""
+    sample = corpus.subset(slice(None, None, len(corpus) // SAMPLE + 1))
+    batches, lost = BatchMaker(sample, network.vocabulary, network.settings, network.traits), 0.0
+    for example, answer in enumerate(sample.examples["answer"].tolist()):
+        if words := batches.unlabelled(example):
+            lost += answer in words if answer >= 0 else len(words) / len(sample.choices(example))
+    if network.vocabulary.relabelled:
+        cause, most = (
+            f"has labels for only the first {len(network.vocabulary.labels) - 1} candidates of a text",
+            0.1,
+        )
+    else:  # new names are then always common, and the tables measure what they cost
+        cause, most = "has labels only for the answers that it was trained on", 0.5
+    message = f"the model {cause}, so it cannot give {lost / len(sample):.1%} of the answers"
+    if lost > most * len(sample):
+        raise UserError(f"{message}; fine-tune it on such questions, or train with --reader aoa", corpus.path)
+    if lost:
+        warn(message, corpus.path)
 
 
 def check_coverage(corpus: Corpus, vocabulary: Vocabulary, settings: Settings) -> None:
     """Text in another language, or tokenised otherwise, gets answers that mean little."""
     counts = count_words(corpus, settings)
-    known = sum(count for word, count in counts.items() if word in vocabulary.ids)
+    known = sum(
+        count for word, count in counts.items() if vocabulary.spelling(word, settings) in vocabulary.ids
+    )
     log.info(f"The model knows {known / counts.total():.1%} of the words in {corpus.path or 'the questions'}")
     if known < counts.total() / 2:
         cause = f"the model knows only {known} of the {counts.total()} words in the text"
         warn(f"{cause}; use a model that has read such text", corpus.path)
 
 
-def choice_probabilities(output: np.ndarray, columns: np.ndarray, corpus: Corpus, example: int) -> np.ndarray:
+def choice_probabilities(
+    output: np.ndarray, columns: np.ndarray, corpus: Corpus, example: int, traits: Traits
+) -> np.ndarray:
     probabilities = np.where(columns == NO_COLUMN, 0, output[columns])
     if not np.isfinite(probabilities).all():
         raise Diverged("the reader's probabilities are not finite")
@@ -65,6 +99,8 @@ def choice_probabilities(output: np.ndarray, columns: np.ndarray, corpus: Corpus
         order = np.argsort(-counts, kind="stable")
         _, first = np.unique(columns[order], return_index=True)
         probabilities[np.delete(order, first)] = 0
+    if traits.among_choices and probabilities.any():
+        probabilities /= probabilities.sum()
     return np.minimum(probabilities, 1)
 
 
@@ -77,7 +113,11 @@ def log_accuracy(name: str, predictions: list[Prediction]) -> tuple[int, int]:
 
 def log_unseen(name: str, predictions: list[Prediction], vocabulary: Vocabulary, settings: Settings) -> None:
     seen = {*vocabulary.words, *vocabulary.left_out}
-    unseen = [p for p in predictions if p.answer is not None and fold(p.answer, settings) not in seen]
+    unseen = [
+        p
+        for p in predictions
+        if p.answer is not None and vocabulary.spelling("_".join(p.answer.split()), settings) not in seen
+    ]
     log.info(f"{name} answers unseen in training: {describe_accuracy(*count_correct(unseen))}")
 
 

@@ -1,17 +1,20 @@
 """What a run stores: the model, and the state from which it goes on. Reading them loads no Theano."""
 
+import hashlib
 import logging
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, fields
-from itertools import count
+from functools import cached_property
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from filelock import FileLock, Timeout
 
+from cloze_reader.data.splits import Passages
 from cloze_reader.data.vocabulary import Vocabulary
 from cloze_reader.errors import UserError
 from cloze_reader.files import AnyPath, atomic, remove_leftovers
@@ -20,7 +23,7 @@ from cloze_reader.storage import Arrays, fetch, store
 
 log = logging.getLogger(__name__)
 
-VERSION = 2  # of both kinds of file
+VERSION = 3  # of both kinds of file
 
 Evaluation = dict[str, Any]  # one line of the metrics file
 
@@ -31,48 +34,94 @@ class SavedModel:
     settings: Settings
     vocabulary: Vocabulary
     weights: Arrays  # by parameter name; float32, or float16 in a file that must be small
+    passages: Passages | None = None  # formats 1 and 2 have no such record
+    modified: int = 0  # when its file was, as it was read
 
     @classmethod
     def read(cls, path: AnyPath) -> "SavedModel":
         record, weights = fetch(path, "model", VERSION)
-        return cls(
-            path, _read_settings(record["settings"], path), Vocabulary(**record["vocabulary"]), weights
-        )
+        settings, vocabulary, passages = _read_description(record, weights, path)
+        assert vocabulary
+        return cls(path, settings, vocabulary, weights, passages, Path(path).stat().st_mtime_ns)
 
     def write(self) -> None:
-        store(self.path, "model", VERSION, _describe(self.settings, self.vocabulary), self.weights)
+        record, arrays = _describe(self.settings, self.vocabulary, self.passages)
+        store(self.path, "model", VERSION, record, self.weights | arrays)
 
     @property
     def embeddings(self) -> np.ndarray:
         return self.weights["embeddings.W"]
 
+    @cached_property
+    def identity(self) -> str:
+        return _identity(self.weights)
 
-def _describe(settings: Settings, vocabulary: Vocabulary) -> dict[str, Any]:
+    def current_path(self) -> AnyPath:
+        """The file that holds these weights now: its own, or a copy that a later run of that name kept."""
+        with suppress(OSError):
+            if Path(self.path).stat().st_mtime_ns == self.modified:
+                return self.path
+        copies = takewhile(RunFiles.exist, RunFiles.earlier(self.path))
+        for path in [self.path, *reversed([files.model for files in copies])]:
+            with suppress(UserError):
+                if SavedModel.read(path).identity == self.identity:
+                    return path
+        raise UserError("no longer holds this model: it has been moved or replaced", self.path)
+
+
+def _identity(weights: Arrays) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(weights):
+        digest.update(name.encode())
+        digest.update(np.ascontiguousarray(weights[name]).data)
+    return digest.hexdigest()
+
+
+def _describe(settings: Settings, vocabulary: Vocabulary, passages: Passages | None) -> tuple[dict, Arrays]:
     stored = {name: value for name, value in asdict(settings).items() if name != "rnn_backend"}
     words = {own.name: getattr(vocabulary, own.name) for own in fields(vocabulary)}  # asdict copies each word
-    return {"settings": stored, "vocabulary": words}
+    arrays = _grouped("passages", passages._asdict()) if passages else {}
+    return {"settings": stored, "vocabulary": words}, arrays
 
 
-def _read_settings(record: dict[str, Any], path: AnyPath) -> Settings:
-    for name in record.keys() - {own.name for own in fields(Settings)}:
+def _read_description(
+    record: dict[str, Any], arrays: Arrays, path: AnyPath
+) -> tuple[Settings, Vocabulary | None, Passages | None]:
+    """Takes what `_describe` wrote out of both, and brings earlier formats up to date."""
+    settings, words = record.pop("settings"), record.pop("vocabulary", None)
+    passages = _take_group("passages", arrays)
+    settings.pop("seeded_split", None)
+    for name in settings.keys() - {own.name for own in fields(Settings)}:
         raise UserError(
             f"was made by code that has a setting {name}; add it to cloze_reader/settings.py", path
         )
-    # Version 1 knew a reader by its name alone.
+    # Format 1 knew a reader by its name alone.
     networks = {"as": "attention_sum", "cas": "consensus", "aoa": "attention_over_attention"}
-    record.setdefault("network", networks.get(record["reader"], record["reader"]))
-    return Settings(**record)
+    settings.setdefault("network", networks.get(settings["reader"], settings["reader"]))
+    if words:  # format 2 did not say whether a GA Reader had been trained with candidates, as most are
+        words.setdefault("needs_choices", settings["network"] == "gated_attention")
+    return Settings(**settings), words and Vocabulary(**words), Passages(**passages) if passages else None
+
+
+def _grouped(group: str, arrays: Arrays) -> Arrays:
+    return {f"{group}/{name}": array for name, array in arrays.items()}
+
+
+def _take_group(group: str, arrays: Arrays) -> Arrays:
+    names = [name for name in arrays if name.startswith(f"{group}/")]
+    return {name.removeprefix(f"{group}/"): arrays.pop(name) for name in names}
 
 
 @dataclass
 class RunState:
     """The order of batches and the entity permutations follow from the seed and these counters."""
 
-    data: dict[str, str]  # each set's identity, by flag
+    data: dict[str, str]  # by flag, the identity of each set and of what the run started from; "" for nothing
     updates: int = 0
     epoch: int = 0
     batches_done: int = 0  # in this epoch
     seconds: float = 0.0
+    learning_rate: float | None = None  # of the last update
     losses: list[float] = field(default_factory=list)  # since the last evaluation
     history: list[Evaluation] = field(default_factory=list)
     # The evaluation of a run that ended between two of --eval_iter's. If the run goes on, this one is
@@ -86,34 +135,34 @@ class SavedRun:
 
     path: AnyPath
     settings: Settings
-    vocabulary: Vocabulary | None  # version 1 has none
+    vocabulary: Vocabulary | None  # format 1 has none
+    passages: Passages | None  # nor has format 2
     state: RunState
     network: Arrays
     best: Arrays  # the weights of the best evaluation in the history
+    split_seed: int | None = None  # format 1 held out other questions for each seed
 
     @classmethod
     def read(cls, path: AnyPath) -> "SavedRun":
         record, arrays = fetch(path, "run state", VERSION)
-        if "setup" in record:  # version 1
-            setup = record["settings"] = record.pop("setup")
+        if "setup" in record:  # format 1
+            setup = record["settings"] = record.pop("setup") | {"seeded_split": True}
             record["data"] = {flag: setup.pop(flag) for flag in ("train_file", "dev_file")}
             record["batches_done"], record["final_evaluation"] = record.pop("place"), record.pop("closing")
-        settings, words = _read_settings(record.pop("settings"), path), record.pop("vocabulary", None)
-        best = {
-            name.removeprefix("best/"): arrays.pop(name) for name in list(arrays) if name.startswith("best/")
-        }
-        return cls(path, settings, words and Vocabulary(**words), RunState(**record), arrays, best)
+        seed = record["settings"]["random_seed"] if record["settings"].get("seeded_split") else None
+        description, best = _read_description(record, arrays, path), _take_group("best", arrays)
+        state = RunState(**record)
+        if (
+            not state.history or state.history[0]["update"]
+        ):  # only a trained model is evaluated before any update
+            state.data.setdefault("pre_trained", "")
+        return cls(path, *description, state, arrays, best, seed)
 
     def write(self) -> None:
         assert self.vocabulary
-        record = asdict(self.state) | _describe(self.settings, self.vocabulary)
-        store(
-            self.path,
-            "run state",
-            VERSION,
-            record,
-            self.network | {f"best/{k}": v for k, v in self.best.items()},
-        )
+        record, arrays = _describe(self.settings, self.vocabulary, self.passages)
+        arrays |= self.network | _grouped("best", self.best)
+        store(self.path, "run state", VERSION, asdict(self.state) | record, arrays)
 
     def refusal(self, flag: str, difference: str) -> UserError:
         remedy = "repeat the first command with --resume True, or choose another --model_file"
@@ -122,29 +171,15 @@ class SavedRun:
     @property
     def weights(self) -> Arrays:
         """The latest, as a model file would hold them."""
-        group = "means/" if self.settings.average_weights else "weights/"
-        return {k.removeprefix(group): v for k, v in self.network.items() if k.startswith(group)}
+        return _take_group("means" if self.settings.average_weights else "weights", dict(self.network))
 
     def own_model(self, path: AnyPath) -> SavedModel | None:
         """The model in that file, if it is one that this run wrote."""
         with suppress(UserError):
             model = SavedModel.read(path)
-            for own in self.best, self.weights:
-                if own.keys() == model.weights.keys() and all(
-                    np.array_equal(own[k], model.weights[k]) for k in own
-                ):
-                    return model
+            if model.identity in map(_identity, [self.best, self.weights]):
+                return model
         return None
-
-    def latest(self, model_file: AnyPath, pre_trained: SavedModel | None) -> SavedModel | None:
-        """The run's latest weights, with their words. None if those must be counted again in the data."""
-        vocabulary = self.vocabulary
-        if vocabulary is None and self.state.history and self.state.history[0]["update"] == 0:
-            # It went on from another model, whose vocabulary it kept.
-            if not (model := self.own_model(model_file) or pre_trained):
-                raise UserError("was saved by a run that had a --pre_trained model; give that too", self.path)
-            vocabulary = model.vocabulary
-        return SavedModel(self.path, self.settings, vocabulary, self.weights) if vocabulary else None
 
 
 class RunFiles(NamedTuple):
@@ -158,8 +193,21 @@ class RunFiles(NamedTuple):
             raise UserError("is a device or a pipe, but a run reads its model back; give a file", model)
         return cls(Path(model), Path(f"{model}.state"), Path(metrics or f"{model}.metrics.jsonl"))
 
+    @classmethod
+    def earlier(cls, model: AnyPath) -> Iterator["RunFiles"]:
+        """The names under which earlier runs are kept, oldest first."""
+        return (cls.beside(f"{model}.previous{f'.{n}' if n > 1 else ''}") for n in count(1))
+
+    def exist(self) -> bool:
+        return any(map(Path.exists, self))
+
+    @property
+    def unsaved(self) -> Path:
+        """Exists from a new run's start to its first save. Until then, the state is an earlier run's."""
+        return Path(f"{self.model}.unsaved")
+
     @contextmanager
-    def claimed(self) -> Iterator["RunFiles"]:
+    def claimed(self, resuming: bool = False) -> Iterator["RunFiles"]:
         """The system frees the lock when its holder dies, so a killed run stalls nobody."""
         lock = FileLock(self.model.with_name(f".{self.model.name}.lock"))
         try:
@@ -168,18 +216,24 @@ class RunFiles(NamedTuple):
             raise UserError(
                 "is being written by another run; choose another --model_file", self.model
             ) from None
+        marks = not resuming and self.state.exists() and not self.unsaved.exists()
         try:
             for path in self:
                 remove_leftovers(path)
+            if marks:
+                self.unsaved.touch()
             yield self
+        except UserError:  # a refused command is no run
+            if marks:
+                self.unsaved.unlink(missing_ok=True)
+            raise
         finally:
             lock.release()
 
     def keep_previous(self) -> None:
         """Copy an earlier run's files to a name that is free, before a new run first writes over them."""
         if self.model.is_file() or self.state.is_file():
-            names = (RunFiles.beside(f"{self.model}.previous{f'.{n}' if n > 1 else ''}") for n in count(1))
-            previous = next(files for files in names if not any(map(Path.exists, files)))
+            previous = next(files for files in self.earlier(self.model) if not files.exist())
             for path, copy in zip(self, previous, strict=True):
                 if path.is_file():
                     with atomic(copy) as partial:

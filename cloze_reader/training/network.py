@@ -47,6 +47,16 @@ class Inputs:
         self.label_mask, self.num_labels = arrays["label_mask"], num_labels
         self.answer = arrays["answer"].input_var
 
+    @cached_property
+    def gap(self) -> InputLayer:
+        """Weights over the query that pick its gap, (batch, |Q|). With no gap, its words weigh alike."""
+
+        def gap_weights(batch: Batch) -> np.ndarray:
+            weights = np.where(batch.gaps.any(axis=1, keepdims=True), batch.gaps, batch.query_mask)
+            return weights / weights.sum(axis=1, keepdims=True)
+
+        return self.feature(gap_weights, (None, None))
+
     def feature(self, compute: Callable[[Batch], np.ndarray], shape: tuple[int | None, ...]) -> InputLayer:
         """An input of a reader's own, which NumPy computes from each batch. None is a length that varies."""
         return self._input(compute.__name__, compute, shape, "float")
@@ -68,26 +78,23 @@ class Outputs(NamedTuple):
     beta: Any = None  # (batch, |Q|)
 
 
+Loss = Callable[[Outputs, Inputs, Settings], Tensor]
+
+
 class Reader(NamedTuple):
-    traits: Traits
-    loss: Callable[[Outputs, Inputs, Settings], Tensor]
     build: Callable[[Inputs, Settings], Outputs]
+    traits: Traits
+    loss: Loss
+    like: str | None
 
 
-def reader(traits: Traits, loss: Callable[[Outputs, Inputs, Settings], Tensor]) -> Callable[..., Reader]:
-    """Decorates a function of readers.py."""
-    return partial(Reader, traits, loss)
+def reader(traits: Traits, loss: Loss, like: str | None = None) -> Callable[..., Reader]:
+    """Decorates a function that builds a network.
 
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Lasagne draws every starting weight from one global generator."""
-    before = lasagne.random.get_rng()
-    lasagne.random.set_rng(np.random.RandomState(seed))
-    try:
-        yield
-    finally:
-        lasagne.random.set_rng(before)
+    One that config.py does not list takes the settings, presets and aids of the reader that it is `like`:
+    by default AS if it points, and Stanford if it picks a label.
+    """
+    return partial(Reader, traits=traits, loss=loss, like=like)
 
 
 class Network:
@@ -151,7 +158,8 @@ class Network:
         """A function of a batch and, if it has `updates`, of the learning rate."""
         needed = set(theano.gof.graph.inputs([*outputs, *(updates or {}).values()]))
         inputs = [variable for variable in self.inputs.sources if variable in needed]
-        compiled = function([*inputs, self.learning_rate] if updates else inputs, outputs, updates)
+        rate = [self.learning_rate] if updates else []
+        compiled = function([*inputs, *rate], outputs, updates, self.settings.share_documents)
         return lambda batch, *rate: compiled(*self.values(batch, inputs), *rate)
 
     def values(self, batch: Batch, inputs: list[Tensor] | None = None) -> list[np.ndarray]:

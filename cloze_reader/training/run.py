@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cloze_reader.data.corpus import Corpus
+from cloze_reader.data.splits import Passages
 from cloze_reader.errors import Diverged
 from cloze_reader.files import write_lines
 from cloze_reader.storage import Arrays
@@ -44,16 +44,14 @@ class Run:
     def __init__(
         self,
         network: "Network",
-        train: Corpus,
-        dev: Corpus,
         schedule: Schedule,
         files: RunFiles,
-        trained: bool,
+        data: dict[str, str],
+        passages: Passages,
     ):
-        """`trained` says that the network starts from a model, which is then the first one to beat."""
-        self.network, self.schedule, self.files = network, schedule, files
-        self.first_evaluation = 0 if trained else 1
-        self.state = RunState({"train_file": train.identity, "dev_file": dev.identity})
+        self.network, self.schedule, self.files, self.passages = network, schedule, files, passages
+        self.state = RunState(data)
+        self.first_evaluation = 0 if data["pre_trained"] else 1  # a trained model is the first one to beat
         self._batches_in_epoch = 0
         self._best_weights: Arrays = {}
         self._in_model_file: Evaluation | None = None
@@ -63,9 +61,6 @@ class Run:
         self._saved_at = time.monotonic()
 
     def resume(self, saved: SavedRun) -> None:
-        for flag, identity in saved.state.data.items():
-            if self.state.data[flag] != identity:
-                raise saved.refusal(flag, "other examples")
         self.state, self._best_weights = saved.state, saved.best
         self.network.set_state(saved.network, saved.path)
         self._owns_files = not self.files.model.exists() or bool(saved.own_model(self.files.model))
@@ -130,14 +125,11 @@ class Run:
         waited = len(scores) - 1 - scores.index(max(scores)) if scores else 0
         return 0 < self.schedule.patience <= waited and self.state.epoch > 0
 
-    def count(self, loss: float) -> None:
+    def count(self, loss: float, learning_rate: float) -> None:
         """Note that an update was made."""
         state = self.state
-        state.updates, state.batches_done, state.final_evaluation = (
-            state.updates + 1,
-            state.batches_done + 1,
-            None,
-        )
+        state.updates, state.batches_done = state.updates + 1, state.batches_done + 1
+        state.learning_rate, state.final_evaluation = learning_rate, None
         if not math.isfinite(loss):
             raise Diverged("the loss is not finite")
         state.losses.append(loss)
@@ -155,6 +147,7 @@ class Run:
             "update": state.updates,
             "epoch": self._epoch_number,
             "seconds": round(state.seconds + time.monotonic() - self._saved_at, 1),
+            "learning_rate": state.learning_rate,
             "train_loss": fmean(state.losses) if state.losses else None,
             "dev_accuracy": 100 * right / asked,
             "dev_examples": asked,
@@ -214,10 +207,11 @@ class Run:
         best = self.best
         if best is not None and best is not self._in_model_file:
             self._take_files()
+            described = self.network.settings, self.network.vocabulary
             weights = (
                 self.network.get_weights() if best is self.state.final_evaluation else self._best_weights
             )
-            SavedModel(self.files.model, self.network.settings, self.network.vocabulary, weights).write()
+            SavedModel(self.files.model, *described, weights, self.passages).write()
             self._in_model_file = best
             accuracy, update = best["dev_accuracy"], best["update"]
             log.info(f"Best so far: {accuracy:.2f} % after update {update}, in {self.files.model}")
@@ -227,10 +221,11 @@ class Run:
         self._take_files()
         now = time.monotonic()
         self.state.seconds, self._saved_at = self.state.seconds + now - self._saved_at, now
-        network, best = self.network, self._best_weights
+        described = self.network.settings, self.network.vocabulary, self.passages
         SavedRun(
-            self.files.state, network.settings, network.vocabulary, self.state, network.get_state(), best
+            self.files.state, *described, self.state, self.network.get_state(), self._best_weights
         ).write()
+        self.files.unsaved.unlink(missing_ok=True)
         write_lines(self.files.metrics, map(json.dumps, self._evaluations))
 
 

@@ -10,20 +10,20 @@ import theano_backend
 
 import config
 import utils
-from cloze_reader.checks import new_settings
 from cloze_reader.data.batches import BatchMaker
 from cloze_reader.data.corpus import Corpus
 from cloze_reader.data.vocabulary import UNKNOWN_LABEL, Vocabulary, marker
 from cloze_reader.formats.example import Example
-from cloze_reader.model import find_reader
+from cloze_reader.training.backend import find_reader
 from cloze_reader.training.network import Network
+from cloze_reader.training.recipes import for_new_run
 from scripts.benchmarks.shapes import BATCH, BATCHES, ENTITIES, LABELS, QUESTIONS, SHAPES, serve, texts
 
 
 def steps(reader: str, backend: str) -> dict[str, Callable[[int], object]]:
     shape = SHAPES[reader]
     args = config.get_args(["--reader", reader, "--rnn_backend", backend, "--train_file=-", "--dev_file=-"])
-    settings = replace(new_settings(args), embedding_size=shape.embedding, hidden_size=shape.hidden)
+    settings = replace(for_new_run(args), embedding_size=shape.embedding, hidden_size=shape.hidden)
     definition = find_reader(settings)
     labels = [UNKNOWN_LABEL, *map(marker, range(LABELS - 1))] if definition.traits.picks_label else []
     words = labels[1:] + [f"w{n}" for n in range(shape.vocabulary - len(labels[1:]))]

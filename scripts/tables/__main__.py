@@ -16,7 +16,16 @@ from scripts.tables.flags import parse, slurm_parameters
 from scripts.tables.papers import TABLES
 from scripts.tables.rendering import accuracy_grid, duration, write_plots, write_tables
 from scripts.tables.results import read_result, read_results, write_result
-from scripts.tables.runs import Run, check_reader_flags, glove_for, make_runs, still_to_do, waves, why_to_run
+from scripts.tables.runs import (
+    Run,
+    check_extra_flags,
+    check_reader_flags,
+    glove_for,
+    make_runs,
+    still_to_do,
+    waves,
+    why_to_run,
+)
 from scripts.tables.summary import Summary, summarise
 
 
@@ -59,6 +68,7 @@ def _plan(table: str, args: Namespace) -> list[Run]:
             kinds = "real results, which --quick" if args.quick else "a smoke test, which real results"
             raise UserError(f"holds {kinds} must not be mixed with; choose another --out_dir", args.out_dir)
 
+    check_extra_flags(args)
     if args.download:
         _download(args)
     wanted: list[Run] = []

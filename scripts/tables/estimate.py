@@ -10,11 +10,13 @@ import numpy as np
 
 import config
 import main
-from cloze_reader.checks import new_settings, read_model
 from cloze_reader.data import splits
 from cloze_reader.data.batches import BatchMaker
 from cloze_reader.evaluation.scores import score
-from cloze_reader.model import network_of
+from cloze_reader.training import recipes
+from cloze_reader.training.backend import start_backend
+from cloze_reader.training.checkpoints import SavedModel
+from cloze_reader.training.start import FineTuning, Start
 from scripts.tables.rendering import duration
 from scripts.tables.runs import Run
 
@@ -47,13 +49,15 @@ def print_estimate(runs: Sequence[Run]) -> None:
 
 
 def measure(args: Namespace) -> Pace:
-    main.start_backend(args.threads, args.precision)
-    start = read_model(args.pre_trained[0], args) if args.pre_trained else None
-    training = splits.answerable(main.load(args.train_file, args, args.max_train))
-    dev = main.load(args.dev_file, args)
-    network = (
-        network_of(start) if start else main.build_network(training, new_settings(args), args.embedding_file)
-    )
+    start_backend(args.threads, args.precision)
+    if args.pre_trained:
+        model = SavedModel.read(args.pre_trained[0])
+        start: Start = FineTuning(args, None, recipes.for_fine_tuning(model, args), [model])
+    else:
+        start = Start(args, None, recipes.for_new_run(args), [])
+    training, dev, _ = main.load_sets(args, start)
+    start.adapt_to(training := splits.answerable(training))
+    network = main.build_network(training, start)
     batches = BatchMaker(training, network.vocabulary, network.settings, network.traits)
 
     # A batch's cost follows its length, so take one from the middle of each equal share of the lengths.

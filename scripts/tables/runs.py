@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 
 import config
+from cloze_reader.errors import UserError
 from cloze_reader.files import fingerprint
 from scripts.tables.data import GLOVE, Data
 from scripts.tables.papers import SETS
@@ -151,6 +152,7 @@ def make_runs(data: Data, rows: Iterable[Row], args: Namespace) -> list[Run]:
         shared_flags = {"--preset": [args.preset or SETS[data.name].preset]} | args.extra
         if (vectors := glove_for(row, args)) and vectors.parent.is_file():
             shared_flags["--embedding_file"] = [str(vectors)]
+        shared_flags = _for_reader_of(row, shared_flags)
         flags = shared_flags | row.flags if row.kind == "reader" else row.flags
         settings = {
             flag: [file_hash(Path(value).expanduser()) for value in values] if flag in FILE_FLAGS else values
@@ -179,13 +181,31 @@ def make_runs(data: Data, rows: Iterable[Row], args: Namespace) -> list[Run]:
     return [run for row in rows for run in runs_of(row)]
 
 
+def _recipe(row: Row) -> config.Recipe:
+    return config.READERS[row.origin.flags.get("--reader", [config.DEFAULTS["reader"]])[0]]
+
+
+def _for_reader_of(row: Row, flags: Flags) -> Flags:
+    """A flag for every reader passes over those that have no such setting."""
+    foreign = config.foreign(_recipe(row), dict.fromkeys(flag.removeprefix("--") for flag in flags))
+    return {flag: values for flag, values in flags.items() if flag.removeprefix("--") not in foreign}
+
+
+def check_extra_flags(args: Namespace) -> None:
+    readers = [row for row in args.rows if row.origin.kind == "reader"]
+    for flag in args.extra if readers else ():
+        if not any(flag in _for_reader_of(row, args.extra) for row in readers):
+            raise UserError(f"none of these rows' readers has the setting {flag}; leave it out")
+
+
 def glove_for(row: Row, args: Namespace) -> Path | None:
-    """The member of GloVe's archive that a Stanford or GA row starts from, unless it has other vectors."""
+    """The member of GloVe's archive that a row starts from if its paper does, unless it has other vectors."""
     flags = args.extra | row.origin.flags
     (size,) = flags.get("--embedding_size", [str(config.DEFAULTS["embedding_size"])])
-    (reader,) = flags.get("--reader", ["stanford"])
-    uses_glove = row.origin.kind == "reader" and reader in ("stanford", "ga")
-    has_vectors = flags.keys() & {"--embedding_file", "--pre_trained"}
+    uses_glove = row.origin.kind == "reader" and _recipe(row).glove
+    has_vectors = flags.keys() & {"--embedding_file", "--pre_trained"} or flags.get("--count_vectors") == [
+        "True"
+    ]
     if args.data_dir and uses_glove and not has_vectors and size in ("50", "100", "200", "300"):
         return args.data_dir / GLOVE / f"glove.6B.{size}d.txt"
     return None

@@ -11,6 +11,7 @@ import theano
 import theano.tensor as T
 from lasagne.layers import get_output
 
+import cloze_reader
 from cloze_reader import readers
 from cloze_reader.data.batches import BatchMaker
 from tests.networks import batch_of, corpus_of, network_for, new_network
@@ -191,7 +192,7 @@ def test_theanos_full_optimiser_leaves_the_probabilities_as_they_are(reader):
 def test_a_loss_may_bring_an_input_of_its_own_even_after_predicting():
     def weighted(y, x, s):
         weights = x.feature(lambda batch: batch.document_mask.sum(axis=1), (None,)).input_var
-        return -(weights * T.log(readers.answer_probability(y, x))).sum()
+        return -(weights * T.log(cloze_reader.answer_probability(y, x))).sum()
 
     network = network_for(CORPUS, "as")
     network.reader, batch = network.reader._replace(loss=weighted), batch_of(CORPUS, network)

@@ -73,7 +73,7 @@ ASKED = corpus_of((f"{STORY} Zed", "XXXXX saw Ann", "Bob", "Ann", "Bob", "Zed", 
 def training_batch(update, reader="aoa", **changes):
     settings = settings_for(reader, **changes)
     vocabulary = vocabulary_for(KNOWN, settings)
-    traits = replace(traits_of(settings), trains_on_choices=True)
+    traits = replace(traits_of(settings), among_choices=True)
     return BatchMaker(ASKED, vocabulary, settings, traits).training_batch(np.arange(1), update), vocabulary
 
 

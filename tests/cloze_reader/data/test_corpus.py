@@ -90,9 +90,10 @@ def test_stanford_relabels_candidates_as_entities():
 
 def test_lower_casing_pools_a_word_under_its_commoner_spelling():
     corpus = corpus_of(("Fox fox hen fox", "XXXXX", "Fox"))
-    batch = maker_for(corpus, "as", lowercase=True).batch(np.arange(1))
-    output = np.bincount(batch.document[0]) / 4
-    assert choice_probabilities(output, batch.choice_columns[0], corpus, 0).tolist() == [0, 0.75, 0.25]
+    maker = maker_for(corpus, "as", lowercase=True)
+    batch = maker.batch(np.arange(1))
+    output, columns = np.bincount(batch.document[0]) / 4, batch.choice_columns[0]
+    assert choice_probabilities(output, columns, corpus, 0, maker.traits).tolist() == [0, 0.75, 0.25]
 
 
 def test_a_tie_goes_to_the_first_choice_whatever_the_answer():

@@ -1,0 +1,223 @@
+"""Which questions share their text, judged on the passages' own words.
+
+Case, punctuation, entities' numbers and the joining of a candidate's words play no part, and a gap counts
+as its answer. Model files keep the hashes that `passages` gives, so those must never change.
+"""
+
+import hashlib
+import logging
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from cloze_reader.data.corpus import Corpus
+from cloze_reader.errors import warn
+from cloze_reader.formats.example import ENTITY_PREFIX, GAP, NEWS_GAP, is_entity
+from cloze_reader.formats.tokeniser import ends_sentence
+
+RUN = 6  # words; shorter runs and sentences recur by chance
+LONG_QUERY = 8  # words; a shorter one may stand inside another text's sentence by chance
+BOILERPLATE = 200  # text that is in more documents than this does not make them one
+MOST_RUNS = 4_000_000  # in a larger set, a sample of the runs is compared
+
+_WORD = re.compile(r"-[lr][rsc]b-|([^\W_]+)")  # the first is a Penn Treebank bracket, and no word
+_TEXTS_AT_ONCE = 100  # they then stay in the processor's cache
+
+log = logging.getLogger(__name__)
+
+
+class Hashes(NamedTuple):
+    values: np.ndarray
+    examples: np.ndarray  # for each, the first example that has its text
+
+    def where(self, chosen: np.ndarray) -> "Hashes":
+        return Hashes(self.values[chosen], self.examples[chosen])
+
+
+@lru_cache(maxsize=4)
+def passages(corpus: Corpus) -> np.ndarray:
+    """A hash of each example's passage."""
+    hashes = np.zeros(len(corpus), np.uint64)
+    for block, words, edges in _words(corpus, "document"):
+        hashes[block] = _spans(words, edges[:-1], edges[1:], np.diff(edges).astype(np.uint64))
+    _, first, document_of = np.unique(corpus.examples["digest"], return_index=True, return_inverse=True)
+    return hashes[first][document_of]
+
+
+def log_overlap(train: Corpus, others: dict[str, Corpus]) -> None:
+    """A document counts if most of its runs of words are in training documents, and a query if all are."""
+    sets = {
+        name: (_sample(corpus, MOST_RUNS // 20), _joined(_runs(corpus, "query")))
+        for name, corpus in others.items()
+        if len(corpus)
+    }
+    asked = np.concatenate([runs.values for pair in sets.values() for runs in pair])
+    seen = np.unique(_runs_among(train, asked).values)
+    for name, pair in sets.items():
+        corpus = others[name]
+        of_document, of_query = (
+            np.bincount(runs.examples, np.isin(runs.values, seen), len(corpus))
+            / np.bincount(runs.examples, minlength=len(corpus)).clip(1)
+            for runs in pair
+        )
+        own, leaked = passages(corpus), np.count_nonzero(of_query == 1)
+        shared = own[(of_document > 0.5) | np.isin(own, passages(train))]
+        log.info(
+            f"{name} text that is also in the training documents: "
+            f"{len(np.unique(shared))} of {len(np.unique(own))} documents, {leaked} of {len(corpus)} queries"
+        )
+        if leaked > len(corpus) / 10:
+            cause = f"{leaked} of its {len(corpus)} queries stand, answered, in training documents"
+            warn(f"{cause}, so its accuracy says little about new text", corpus.path)
+
+
+# Links between documents: (documents, documents), true where one holds the other's query or most of its text
+
+
+def links_by_sentences(corpus: Corpus, document_of: np.ndarray) -> sparse.csr_matrix:
+    documents = _joined(_sentences(corpus, "document"))
+    holds, asks = _incidence(document_of, documents, _joined(_sentences(corpus, "query")))
+    holds = _without_boilerplate(holds)
+    links = _most_of(holds @ holds.T) + asks @ holds.T
+    return links + links.T > 0
+
+
+def links_by_words(corpus: Corpus, document_of: np.ndarray) -> sparse.csr_matrix:
+    """This needs no punctuation, and links equal passages however short they are."""
+    everyone, queries = np.arange(len(corpus)), _joined(_runs(corpus, "query"))
+    (runs,) = map(_without_boilerplate, _incidence(document_of, _sample(corpus, MOST_RUNS)))
+    shared = runs @ runs.T
+    (same,) = _incidence(document_of, Hashes(passages(corpus), everyone))
+
+    holds, asks = _incidence(everyone, _runs_among(corpus, queries.values), queries)
+    found = (asks @ _without_boilerplate(holds).T).tocoo()  # how many of a query's runs each document has
+    whole = found.data == asks.getnnz(axis=1)[found.row]
+    cells = document_of[found.row[whole]], document_of[found.col[whole]]
+    short = sparse.csr_matrix((found.data[whole] > 0, cells), shared.shape)
+    long = sparse.csr_matrix((found.data[whole] > LONG_QUERY - RUN, cells), shared.shape)
+
+    links = _most_of(shared) + same @ same.T + long + short.multiply(shared)
+    return links + links.T > 0
+
+
+def _most_of(shared: sparse.csr_matrix) -> sparse.csr_matrix:
+    """From how much two documents share, whether that is most of the first."""
+    cells = shared.tocoo()
+    cells.data = 2 * cells.data > shared.diagonal()[cells.row]
+    return cells.tocsr()
+
+
+def _incidence(row_of: np.ndarray, *parts: Hashes) -> Iterator[sparse.csr_matrix]:
+    """For each of one or two parts, (rows, distinct hashes). `row_of` gives each example's row."""
+    distinct, columns = np.unique(np.concatenate([part.values for part in parts]), return_inverse=True)
+    for part, own in zip(parts, np.split(columns, [len(parts[0].values)]), strict=False):
+        cells, shape = (row_of[part.examples], own), (row_of.max() + 1, len(distinct))
+        yield sparse.csr_matrix((np.ones(len(own), bool), cells), shape).astype(np.int32)
+
+
+def _without_boilerplate(holds: sparse.csr_matrix) -> sparse.csr_matrix:
+    return holds.multiply(holds.getnnz(axis=0) <= BOILERPLATE).tocsr()
+
+
+# Hashes of sentences, and of runs of words
+
+
+def _sentences(corpus: Corpus, part: str) -> Iterator[Hashes]:
+    """A hash is the sum of the tokens' hashes."""
+    plain = list(map(_plain, corpus.words))
+    is_word = np.array([any(map(str.isalnum, word)) for word in plain])
+    is_end, hashes = np.array(list(map(ends_sentence, plain))), _hash(plain) * is_word
+    for block, tokens, lengths in _texts(corpus, part, filled=part == "query"):
+        owners = np.repeat(block, lengths)
+        starts = np.flatnonzero(np.r_[True, is_end[tokens[:-1]] | (owners[1:] != owners[:-1])])
+        long = np.add.reduceat(is_word[tokens], starts, dtype=np.int32) >= RUN
+        yield Hashes(np.add.reduceat(hashes[tokens], starts), owners[starts]).where(long)
+
+
+def _runs(corpus: Corpus, part: str) -> Iterator[Hashes]:
+    """Of every RUN words in a row."""
+    for block, words, edges in _words(corpus, part):
+        owners, starts, stops = np.repeat(block, np.diff(edges)), slice(-RUN), slice(RUN, None)
+        values = _spans(words, starts, stops, np.uint64(RUN))
+        owners, last = owners[: len(values)], owners[RUN - 1 :]
+        yield Hashes(values, owners).where(owners == last)
+
+
+def _sample(corpus: Corpus, most: int) -> Hashes:
+    """About `most` of the documents' runs. The hash decides, so a run is kept everywhere or nowhere."""
+    first = np.unique(corpus.examples["digest"], return_index=True)[1]
+    limit = np.uint64((2**64 - 1) // (1 + int(corpus.lengths("document")[first].sum()) // most))
+    return _joined(runs.where(runs.values <= limit) for runs in _runs(corpus, "document"))
+
+
+def _runs_among(corpus: Corpus, wanted: np.ndarray) -> Hashes:
+    """Those of the documents' runs that are `wanted`. A table of their first bits turns most away quickly."""
+    shift = np.uint64(64 - min(26, 5 + len(wanted).bit_length()))
+    may_be = np.zeros(1 << 64 - int(shift), bool)
+    may_be[wanted >> shift] = True
+    blocks = _runs(corpus, "document")
+    found = _joined(
+        runs.where(np.flatnonzero(may_be[(runs.values >> shift).view(np.int64)])) for runs in blocks
+    )
+    return found.where(np.isin(found.values, wanted))
+
+
+def _spans(words: np.ndarray, starts: Any, stops: Any, sizes: Any) -> np.ndarray:
+    """Σ (stop − i) words[i] over each span, from two running sums. The places are arrays or slices."""
+    sums = np.cumsum(np.r_[np.uint64(0), words])
+    sums_of_sums = np.cumsum(sums)
+    return sums_of_sums[stops] - sums_of_sums[starts] - sizes * sums[starts]
+
+
+def _words(corpus: Corpus, part: str) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Blocks of (examples, their words' hashes, where each text starts and the last ends)."""
+    hashes, counts = _words_of_tokens(corpus)
+    firsts = np.cumsum(counts) - counts
+    for block, tokens, lengths in _texts(corpus, part, filled=True):
+        sizes = counts[tokens]
+        ends = np.cumsum(sizes)
+        places = np.repeat(firsts[tokens] + sizes - ends, sizes) + np.arange(ends[-1])
+        yield block, hashes[places], np.r_[0, ends[np.cumsum(lengths) - 1]]
+
+
+@lru_cache(maxsize=4)
+def _words_of_tokens(corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
+    """The hashes of the words in each distinct token, and their number: New_York has two, a comma none."""
+    plain = map(_plain, corpus.words)
+    words = [[token] if token.isalnum() else list(filter(None, _WORD.findall(token))) for token in plain]
+    return _hash(chain.from_iterable(words)), np.array(list(map(len, words)), np.int64)
+
+
+def _texts(corpus: Corpus, part: str, filled: bool) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Blocks of (examples, their tokens, their lengths), with each stored text once."""
+    spans, answers = corpus.examples[part], corpus.examples["answer"]
+    gaps = [corpus.words.index(gap) for gap in (GAP, NEWS_GAP) if filled and gap in corpus.words]
+    chosen = np.flatnonzero(corpus.lengths(part))
+    chosen = chosen[np.unique(spans[chosen, 0], return_index=True)[1]]
+    for start in range(0, len(chosen), _TEXTS_AT_ONCE):
+        block = chosen[start : start + _TEXTS_AT_ONCE]
+        tokens = np.concatenate([corpus.tokens[a:b] for a, b in spans[block].tolist()], dtype=np.int64)
+        lengths = np.ptp(spans[block], axis=1)
+        for gap in gaps:
+            places = np.flatnonzero(tokens == gap)
+            fillers = answers[block[np.searchsorted(np.cumsum(lengths), places, "right")]]
+            tokens[places] = np.where(fillers >= 0, fillers, gap)
+        yield block, tokens, lengths
+
+
+def _plain(token: str) -> str:
+    return ENTITY_PREFIX if is_entity(token) else token.lower()
+
+
+def _hash(words: Iterable[str]) -> np.ndarray:
+    return np.frombuffer(b"".join(hashlib.sha256(word.encode()).digest()[:8] for word in words), "<u8")
+
+
+def _joined(blocks: Iterable[Hashes]) -> Hashes:
+    empty = Hashes(np.zeros(0, np.uint64), np.zeros(0, np.int64))
+    return Hashes(*map(np.concatenate, zip(empty, *blocks, strict=True)))
