@@ -1,4 +1,4 @@
-"""Time our training and prediction steps beside PyTorch's, then starting up and loading. Prints Markdown.
+"""Time our steps and an epoch of news beside PyTorch's, and all else that a user waits for. Prints Markdown.
 
 Our side runs on the device that THEANO_FLAGS names. Use an otherwise idle machine.
 """
@@ -9,42 +9,67 @@ from tempfile import TemporaryDirectory
 
 import joblib
 
-from cloze_reader.cli import Parser, as_command, positive
-from scripts.benchmarks import steps, whole_runs
+from cloze_reader.cli import Parser, as_command, flag_adder, positive
+from scripts.benchmarks import news, steps, waits
+
+PARTS = {
+    "steps": "a step on generated text",
+    "epoch": "an epoch of --news",
+    "start": "a first run, with compiling",
+    "waits": "loading, answering, baselines, re-ranking and the report, on the sample, --cbt and --news",
+    "growth": "the re-ranker on more and more of --news",
+    "daily_mail": "loading and memory at that set's size, which writes 5 GB to the temporary folder",
+}
 
 
 @as_command()
 def main(argv: Sequence[str] | None = None) -> None:
     parser = Parser(description=__doc__)
-    add = parser.add_argument
-    add("--parts", nargs="*", choices=["steps", "start", "daily_mail"], default=["steps", "start"],
-        help="daily_mail writes 5 GB to the temporary folder (default: steps start)")  # fmt: skip
-    add("--load_file", type=Path, help="also time the loading of this file, such as CBT's NE training set")
-    add("--backends", nargs="+", choices=["fused", "bf16", "scan"], default=["fused", "scan"],
-        help="bf16 is fused with --precision bf16 (default: fused scan)")  # fmt: skip
-    add("--turns", type=positive, default=5, help="each times three steps of every system (default: 5)")
-    add("--threads", type=positive, default=joblib.cpu_count(), help="(default: every core)")
-    add("--torch_python", type=Path, help="a Python that has PyTorch (default: install one in .tools)")
-    add("--torch_device", default="cpu", help="cuda, to compare on a GPU (default: cpu)")
+    flag = flag_adder(parser)
+    flag("parts", "; ".join(map(": ".join, PARTS.items())), list(PARTS), ["steps", "start"], nargs="+")
+    flag("cbt", "questions in CBT's format", nargs=2, metavar=("TRAIN", "VALID"))
+    flag("news", "questions in the Stanford format", nargs=2, metavar=("TRAIN", "VALID"))
+    flag(
+        "backends",
+        "bf16 is fused with --precision bf16",
+        ["fused", "bf16", "scan"],
+        ["fused", "scan"],
+        nargs="+",
+    )
+    flag("turns", "how often the systems take turns", positive, 5)
+    flag("threads", "for every system", positive, joblib.cpu_count())
+    flag("torch_python", "a Python that has PyTorch (default: install one in .tools)", Path)
+    flag("torch_device", "cuda, to compare on a GPU", str, "cpu")
     args = parser.parse_args(argv)
+    if {"epoch", "growth"} & set(args.parts) and not args.news:
+        parser.error("the parts epoch and growth need --news")
+    sets = {
+        name: [Path(path).absolute() for path in paths]
+        for name, paths in [("CBT", args.cbt), ("news", args.news)]
+        if paths
+    }
 
-    if "steps" in args.parts:
+    if {"steps", "epoch"} & set(args.parts):
         python = (args.torch_python or steps.torch_environment(args.torch_device)).absolute()
-        show(steps.table(args.backends, python, args.torch_device, args.threads, args.turns))
-    if args.load_file or {"start", "daily_mail"} & set(args.parts):
-        show(["", whole_runs.HEADER])
-    with TemporaryDirectory() as folder:
-        if "start" in args.parts:
-            show(whole_runs.start_up(Path(folder)))
-        if args.load_file:
-            show(whole_runs.loading(args.load_file, Path(folder)))
-        if "daily_mail" in args.parts:
-            show(whole_runs.daily_mail(Path(folder)))
+    for part in args.parts:
+        with TemporaryDirectory() as name:
+            folder = Path(name)
+            if part == "steps":
+                show(steps.table(args.backends, python, args.torch_device, args.threads, args.turns))
+            elif part == "epoch":
+                show(news.table(sets["news"][0], folder, python, args.torch_device, args.threads, args.turns))
+            elif part == "waits":
+                show(waits.table(sets, folder))
+            elif part == "growth":
+                show(waits.growth(sets["news"], folder))
+            else:
+                show(waits.start_up(folder) if part == "start" else waits.daily_mail(folder))
 
 
 def show(lines: Iterable[str]) -> None:
     for line in lines:
         print(line, flush=True)
+    print()
 
 
 if __name__ == "__main__":

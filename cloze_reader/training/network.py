@@ -26,6 +26,7 @@ from cloze_reader.storage import Arrays
 from cloze_reader.training.optimisers import updates_for
 
 AVERAGE_EVERY = 10  # updates; a pass over the embeddings at each one would be felt
+AVERAGED_AT_ONCE = 256  # rows, which then stay in the processor's cache
 
 
 class Inputs:
@@ -187,8 +188,12 @@ class Network:
         if window <= AVERAGE_EVERY or updates % AVERAGE_EVERY == 0:
             share = min(1, AVERAGE_EVERY / window)
             for name, mean in self._means.items():
-                weights = self.parameters[name].get_value(borrow=True)
-                mean.set_value((1 - share) * mean.get_value(borrow=True) + share * weights, borrow=True)
+                whole = mean.get_value(borrow=True)
+                means, weights = np.atleast_1d(whole, self.parameters[name].get_value(borrow=True))  # views
+                for start in range(0, len(means), AVERAGED_AT_ONCE):
+                    rows = slice(start, start + AVERAGED_AT_ONCE)
+                    means[rows] = (1 - share) * means[rows] + share * weights[rows]
+                mean.set_value(whole, borrow=True)
 
     @cached_property
     def _means(self) -> dict[str, Tensor]:

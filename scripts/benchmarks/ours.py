@@ -1,14 +1,19 @@
-"""Our steps, from the corpus to the updated weights or the probabilities. Usage: READER BACKEND THREADS"""
+"""Our steps, from the corpus to the updated weights or the probabilities.
+
+Usage: READER BACKEND THREADS, and for real news, BATCHES_FILE TRAIN_FILE SHARE_DOCUMENTS
+"""
 
 import sys
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 import theano_backend
 
 import config
+import main
 import utils
 from cloze_reader.data.batches import BatchMaker
 from cloze_reader.data.corpus import Corpus
@@ -17,7 +22,19 @@ from cloze_reader.formats.example import Example
 from cloze_reader.training.backend import find_reader
 from cloze_reader.training.network import Network
 from cloze_reader.training.recipes import for_new_run
-from scripts.benchmarks.shapes import BATCH, BATCHES, ENTITIES, LABELS, QUESTIONS, SHAPES, serve, texts
+from cloze_reader.training.start import Start
+from scripts.benchmarks.shapes import (
+    BATCH,
+    BATCHES,
+    ENTITIES,
+    LABELS,
+    NEWS_BATCHES,
+    QUESTIONS,
+    SHAPES,
+    serve,
+    texts,
+)
+from scripts.tables.estimate import typical_batches
 
 
 def steps(reader: str, backend: str) -> dict[str, Callable[[int], object]]:
@@ -44,16 +61,55 @@ def steps(reader: str, backend: str) -> dict[str, Callable[[int], object]]:
     batches = BatchMaker(Corpus.of(examples), vocabulary, settings, network.traits)
     parts = 1 if theano_backend.device_name() == "cpu" else QUESTIONS  # a device's batches do not grow
     return {
-        "train": lambda n: network.train(batches.training_batch(numbers[n, :, 0], n), settings.learning_rate),
-        "predict": lambda n: network.predict(batches.batch(numbers[n, :, 0])),
+        "train": lambda n: network.train(
+            batches.training_batch(numbers[n % BATCHES, :, 0], n), settings.learning_rate
+        ),
+        "predict": lambda n: network.predict(batches.batch(numbers[n % BATCHES, :, 0])),
         "predict_several": lambda n: [
-            network.predict(batches.batch(part)) for part in numbers[n].reshape(parts, -1)
+            network.predict(batches.batch(part)) for part in numbers[n % BATCHES].reshape(parts, -1)
         ],
     }
+
+
+def serve_news(reader: str, batches_file: str, train_file: str, share: str) -> None:
+    """The paper's recipe for CNN. The batches that are timed go to a file too, for PyTorch."""
+    flags = [
+        "--reader",
+        reader,
+        "--optimizer",
+        config.merged(config.READERS[reader], {"embedding_file": ""})["optimizer"],
+    ]
+    args = config.get_args([*flags, "--share_documents", share, "--train_file", train_file, "--dev_file=-"])
+    start, training = Start(args, None, for_new_run(args), []), main.load(train_file, args)
+    settings = start.adapt_to(training)
+    network = main.build_network(training, start)
+    batches = BatchMaker(training, network.vocabulary, settings, network.traits)
+    epoch = batches.training_order(0)
+    sample = typical_batches(epoch, training, NEWS_BATCHES)
+
+    stands_for = len(epoch) / NEWS_BATCHES
+    arrays: dict[str, Any] = {"stands_for": stands_for, "vocabulary": len(network.vocabulary)}
+    for number, examples in enumerate(sample):
+        batch = batches.training_batch(examples, number)
+        documents, arrays[f"queries {number}"] = batch.word_ids[batch.document], batch.word_ids[batch.query]
+        if settings.share_documents:
+            documents, arrays[f"copies {number}"] = np.unique(documents, axis=0, return_inverse=True)
+        arrays[f"documents {number}"] = documents
+    np.savez(batches_file, **arrays)
+
+    def train(n: int) -> float:
+        return network.train(batches.training_batch(sample[n % NEWS_BATCHES], n), settings.learning_rate)
+
+    serve({"share_of_epoch": train}, theano_backend.wait_for_device, stands_for)
 
 
 if __name__ == "__main__":
     theano_backend.set_threads(int(sys.argv[3]))
     if sys.argv[2] == "bf16":
         theano_backend.set_precision("bf16")
-    serve(steps(sys.argv[1], "scan" if sys.argv[2] == "scan" else "fused"), theano_backend.wait_for_device)
+    if sys.argv[4:]:
+        serve_news(sys.argv[1], *sys.argv[4:])
+    else:
+        serve(
+            steps(sys.argv[1], "scan" if sys.argv[2] == "scan" else "fused"), theano_backend.wait_for_device
+        )

@@ -1,19 +1,34 @@
 """The same steps in PyTorch, on its fastest path.
 
-Runs in its own environment. Usage: READER DEVICE THREADS"""
+Runs in its own environment. Usage: READER DEVICE THREADS, and for real news, the BATCHES_FILE of ours.py
+"""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
+import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, dropout
 
-from scripts.benchmarks.shapes import ENTITIES, LABELS, QUESTIONS, SHAPES, Shape, serve, texts
+from scripts.benchmarks.shapes import (
+    BATCHES,
+    ENTITIES,
+    LABELS,
+    NEWS_BATCHES,
+    QUESTIONS,
+    SHAPES,
+    Shape,
+    serve,
+    texts,
+)
 
 
 class Reader(nn.Module):
-    """Sequences are (length, batch), as nn.GRU prefers. Lengths are equal, so nothing is masked or packed."""
+    """Sequences are (length, batch), as nn.GRU prefers. Nothing is masked or packed, which would be slower.
+
+    With `copies`, the documents are distinct, and it gives the one that each query is about.
+    """
 
     def __init__(self, shape: Shape, sparse: bool):
         super().__init__()
@@ -22,6 +37,17 @@ class Reader(nn.Module):
         self.document = nn.GRU(shape.embedding, shape.hidden, bidirectional=True)
         self.query = nn.GRU(shape.embedding, shape.hidden, bidirectional=True)
 
+    def drop_words(self, rate: float, *texts: Tensor) -> list[Tensor]:
+        """The texts' vectors. Whole words are dropped, by one mask for the batch."""
+        if not self.training:
+            return list(map(self.embeddings, texts))
+        kept = dropout(torch.ones_like(self.embeddings.weight[:, :1]), rate)
+        return [self.embeddings(words) * kept[words] for words in texts]
+
+    def encode(self, vectors: Tensor, copies: Tensor | None) -> Tensor:
+        states = self.document(vectors)[0].transpose(0, 1)  # (batch, |D|, 2h)
+        return states if copies is None else states.index_select(0, copies)
+
 
 class Stanford(Reader):
     def __init__(self, shape: Shape):
@@ -29,16 +55,17 @@ class Stanford(Reader):
         self.bilinear = nn.Linear(2 * shape.hidden, 2 * shape.hidden, bias=False)
         self.output = nn.Linear(2 * shape.hidden, LABELS)
 
-    def embed(self, words: torch.Tensor) -> torch.Tensor:
-        return dropout(self.embeddings(words), 0.2, self.training)
-
-    def forward(self, document: torch.Tensor, query: torch.Tensor) -> torch.Tensor:
-        states = self.document(self.embed(document))[0].transpose(0, 1)  # (batch, |D|, 2h)
-        question = self.bilinear(torch.cat(tuple(self.query(self.embed(query))[1]), dim=1))
+    def forward(self, document: Tensor, query: Tensor, copies: Tensor | None = None) -> Tensor:
+        if copies is None:
+            vectors = [dropout(self.embeddings(words), 0.2, self.training) for words in (document, query)]
+        else:
+            vectors = self.drop_words(0.2, document, query)
+        states = self.encode(vectors[0], copies)
+        question = self.bilinear(torch.cat(tuple(self.query(vectors[1])[1]), dim=1))
         attention = torch.bmm(question[:, None], states.transpose(1, 2)).softmax(2)
         scores = self.output(torch.bmm(attention, states)[:, 0])[:, :ENTITIES]
         if self.training:
-            return cross_entropy(scores, torch.zeros_like(document[0]))
+            return cross_entropy(scores, torch.zeros_like(query[0]))
         return scores.softmax(1)
 
 
@@ -46,12 +73,10 @@ class AoA(Reader):
     def __init__(self, shape: Shape):
         super().__init__(shape, sparse=False)
 
-    def forward(self, document: torch.Tensor, query: torch.Tensor) -> torch.Tensor:
-        document_vectors, query_vectors = self.embeddings(document), self.embeddings(query)
-        if self.training:  # whole words are dropped, by one mask for the batch
-            kept = dropout(torch.ones_like(self.embeddings.weight[:, :1]), 0.1)
-            document_vectors, query_vectors = document_vectors * kept[document], query_vectors * kept[query]
-        states = self.document(document_vectors)[0].transpose(0, 1)
+    def forward(self, document: Tensor, query: Tensor, copies: Tensor | None = None) -> Tensor:
+        document_vectors, query_vectors = self.drop_words(0.1, document, query)
+        states = self.encode(document_vectors, copies)
+        document = document if copies is None else document[:, copies]
         matching = torch.bmm(states, self.query(query_vectors)[0].permute(1, 2, 0))
         attention = torch.bmm(matching.softmax(1), matching.softmax(2).mean(1)[:, :, None])[:, :, 0].T
         if self.training:
@@ -59,9 +84,8 @@ class AoA(Reader):
         return (attention * (document == document[:10, None])).sum(1)  # for ten candidates
 
 
-def steps(reader: str, device: str) -> dict[str, Callable[[int], object]]:
-    shape = SHAPES[reader]
-    documents, queries = map(torch.from_numpy, texts(shape))
+def build(reader: str, shape: Shape, device: str) -> tuple[Reader, Callable[..., float]]:
+    """The model, and a function that trains it on one batch."""
     model = (Stanford if reader == "stanford" else AoA)(shape).to(device)
     if reader == "stanford":
         optimiser = torch.optim.SGD(model.parameters(), lr=0.1)
@@ -70,31 +94,56 @@ def steps(reader: str, device: str) -> dict[str, Callable[[int], object]]:
         groups = [{"params": [embeddings], "weight_decay": 1e-4}, {"params": others}]
         optimiser = torch.optim.Adam(groups, lr=0.001, fused=True)
 
-    def forward(n: int, question: int, training: bool) -> torch.Tensor:
-        document, query = documents[n].T.contiguous(), queries[n, :, question].T.contiguous()
-        return model.train(training)(document.to(device), query.to(device))
-
-    def train(n: int) -> float:
+    def train(*batch: np.ndarray) -> float:
         optimiser.zero_grad()
-        loss = forward(n, 0, training=True)
+        loss = model.train()(*tensors(batch, device))
         loss.backward()
         if reader == "aoa":
             nn.utils.clip_grad_norm_(model.parameters(), 5, foreach=True)
         optimiser.step()
         return loss.item()
 
-    @torch.inference_mode()
-    def predict(n: int, question: int = 0) -> torch.Tensor:
-        return forward(n, question, training=False).cpu()
+    return model, train
 
-    def predict_several(n: int) -> list[torch.Tensor]:
+
+def tensors(arrays: Iterable[np.ndarray], device: str) -> list[Tensor]:
+    return [torch.from_numpy(np.ascontiguousarray(array.T, np.int64)).to(device) for array in arrays]
+
+
+def steps(reader: str, device: str) -> dict[str, Callable[[int], object]]:
+    (documents, queries), (model, train) = texts(SHAPES[reader]), build(reader, SHAPES[reader], device)
+
+    def batch(n: int, question: int = 0) -> tuple[np.ndarray, np.ndarray]:
+        return documents[n % BATCHES], queries[n % BATCHES, :, question]
+
+    @torch.inference_mode()
+    def predict(n: int, question: int = 0) -> Tensor:
+        return model.eval()(*tensors(batch(n, question), device)).cpu()
+
+    def predict_several(n: int) -> list[Tensor]:
         return [predict(n, question) for question in range(QUESTIONS)]
 
-    return {"train": train, "predict": predict, "predict_several": predict_several}
+    return {"train": lambda n: train(*batch(n)), "predict": predict, "predict_several": predict_several}
+
+
+def serve_news(reader: str, device: str, batches_file: str, wait: Callable[[], None]) -> None:
+    arrays = dict(np.load(batches_file))
+    _, train = build(reader, SHAPES[reader]._replace(vocabulary=int(arrays["vocabulary"])), device)
+
+    def step(n: int) -> float:
+        names = (f"{name} {n % NEWS_BATCHES}" for name in ("documents", "queries", "copies"))
+        return train(*(arrays[name] for name in names if name in arrays))
+
+    serve({"share_of_epoch": step}, wait, float(arrays["stands_for"]))
 
 
 if __name__ == "__main__":
     torch.set_flush_denormal(True)  # before any thread starts, so that all inherit it
     torch.set_num_threads(int(sys.argv[3]))
     torch.backends.cudnn.allow_tf32 = False  # by default its GRU keeps 10 bits of each factor, on newer cards
-    serve(steps(sys.argv[1], sys.argv[2]), torch.get_device_module(sys.argv[2]).synchronize)
+    reader, device, _, *batches_file = sys.argv[1:]
+    wait = torch.get_device_module(device).synchronize
+    if batches_file:
+        serve_news(reader, device, batches_file[0], wait)
+    else:
+        serve(steps(reader, device), wait)

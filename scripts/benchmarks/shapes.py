@@ -9,6 +9,7 @@ import numpy as np
 
 BATCH = 32
 BATCHES = 4  # different ones, taken in turn
+NEWS_BATCHES = 16  # that stand for an epoch of real news
 QUESTIONS = 4  # on a news article
 ENTITIES = 26  # in a CNN document, on average
 LABELS = 329  # in the CNN training set
@@ -55,10 +56,10 @@ def describe(shape: Shape) -> str:
     return f"{distinct:,.0f} distinct words in {BATCH * (shape.document + shape.query):,} tokens"
 
 
-def serve(steps: dict[str, Callable[[int], object]], wait: Callable[[], None]) -> None:
+def serve(steps: dict[str, Callable[[int], object]], wait: Callable[[], None], stands_for: float = 1) -> None:
     """Time one step for each name read, so that the caller can make the systems take turns."""
     for turn, name in enumerate(sys.stdin):
         started = time.perf_counter()
-        steps[name.strip()](turn % BATCHES)
+        steps[name.strip()](turn)
         wait()  # for the work that is still queued on a card
-        print(time.perf_counter() - started, flush=True)
+        print(stands_for * (time.perf_counter() - started), flush=True)

@@ -5,8 +5,10 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from itertools import chain
 from pathlib import Path
 from statistics import median
 
@@ -51,29 +53,41 @@ def sgemm_peak(threads: int, size: int = 3072) -> float:
     return 2 * size**3 / min(seconds) / 1e9
 
 
+@contextmanager
+def workers(commands: dict[str, list]) -> Iterator[Callable[[str, str], float]]:
+    """A function that has a system do a task once, and gives its seconds. Each starts when first asked."""
+    with ExitStack() as stack:
+
+        @cache
+        def worker(system: str) -> subprocess.Popen:
+            pipes: dict = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+            return stack.enter_context(subprocess.Popen(list(map(str, commands[system])), cwd=ROOT, **pipes))
+
+        def step(system: str, task: str) -> float:
+            process = worker(system)
+            assert process.stdin and process.stdout
+            print(task, file=process.stdin)
+            return float(process.stdout.readline() or sys.exit(f"error: the {system} benchmark failed"))
+
+        yield step
+
+
 def time_steps(commands: dict[str, list], turns: int) -> dict[tuple[str, str], float]:
     """The median seconds of each (task, system)."""
     seconds: dict[tuple[str, str], list[float]] = defaultdict(list)
-    with ExitStack() as stack:
-        pipes: dict = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
-        workers = {
-            name: stack.enter_context(subprocess.Popen(c, cwd=ROOT, **pipes)) for name, c in commands.items()
-        }
-
-        def step(system: str, task: str) -> float:
-            worker = workers[system]
-            assert worker.stdin and worker.stdout
-            print(task, file=worker.stdin)
-            return float(worker.stdout.readline() or sys.exit(f"error: the {system} benchmark failed"))
-
+    with workers(commands) as step:
         for task in TASKS:
-            for system in workers:
+            for system in commands:
                 for _ in range(WARM_UPS):
                     step(system, task)
             for _ in range(turns):
-                for system in workers:
+                for system in commands:
                     seconds[task, system] += [step(system, task) for _ in range(STEPS_IN_A_TURN)]
     return {key: median(values) for key, values in seconds.items()}
+
+
+def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:
+    return (f"| {' | '.join(cells)} |" for cells in chain([header, ["---"] * len(header)], rows))
 
 
 def table(
@@ -89,8 +103,7 @@ def table(
     systems = [*backends, *rivals]
     compared = [(rival, backend) for rival in rivals for backend in backends if backend != "scan"]
     columns = ["Seconds a step", *systems, *map(" ÷ ".join, compared)]
-    yield f"| {' | '.join(columns)} |"
-    yield "|---" * len(columns) + "|"
+    yield from markdown(columns, [])
     for reader in SHAPES:
         commands: dict[str, list] = {
             backend: [sys.executable, "-m", "scripts.benchmarks.ours", reader, backend, str(threads)]

@@ -12,6 +12,7 @@ import config
 import main
 from cloze_reader.data import splits
 from cloze_reader.data.batches import BatchMaker
+from cloze_reader.data.corpus import Corpus
 from cloze_reader.evaluation.scores import score
 from cloze_reader.training import recipes
 from cloze_reader.training.backend import start_backend
@@ -60,10 +61,8 @@ def measure(args: Namespace) -> Pace:
     network = main.build_network(training, start)
     batches = BatchMaker(training, network.vocabulary, network.settings, network.traits)
 
-    # A batch's cost follows its length, so take one from the middle of each equal share of the lengths.
-    lengths = training.lengths("document")
-    epoch = sorted(batches.training_order(0), key=lambda examples: -len(examples) * lengths[examples].max())
-    sample = [epoch[(2 * step + 1) * len(epoch) // (2 * STEPS)] for step in range(STEPS)]
+    epoch = batches.training_order(0)
+    sample = typical_batches(epoch, training, STEPS)
 
     def train(examples: np.ndarray) -> None:
         network.train(batches.training_batch(examples, 0), network.settings.learning_rate)
@@ -79,6 +78,13 @@ def measure(args: Namespace) -> Pace:
     update = (trained - started) / STEPS
     evaluation = (perf_counter() - trained) * dev.lengths("document").sum() / part.lengths("document").sum()
     return Pace(len(epoch), update + evaluation / args.eval_iter)
+
+
+def typical_batches(epoch: list[np.ndarray], corpus: Corpus, count: int) -> list[np.ndarray]:
+    """A batch's cost follows its length, so take one from the middle of each equal share of the lengths."""
+    lengths = corpus.lengths("document")
+    ranked = sorted(epoch, key=lambda examples: -len(examples) * lengths[examples].max())
+    return [ranked[(2 * step + 1) * len(epoch) // (2 * count)] for step in range(count)]
 
 
 def update_range(args: Namespace, updates_in_epoch: int) -> tuple[int, int]:

@@ -57,6 +57,7 @@ struct Packed {
 
     void pack(Matrix m) {
         rows = places(m.rows), columns = m.columns;
+        if (!use_bf16 && m.row_step == 1 && m.column_step != 1) return pack_columns(m);
         for (Index first = 0; first < rows; first += 8)
             for (Index j = 0; j < columns; j += PANEL)
                 for (Index k = first; k < std::min(rows, first + 8); k++) {
@@ -71,6 +72,21 @@ struct Packed {
                     else
                         for (Index c = 0; c < PANEL; c++) to[c] = c < width ? from[c * m.column_step] : 0;
                 }
+    }
+
+    // For a transposed matrix: read along its columns, a cache line at a time.
+    void pack_columns(Matrix m) {
+        for (Index j = 0; j < columns; j += PANEL)
+            for (Index first = 0; first < rows; first += 16) {
+                const Index count = std::min<Index>(16, rows - first), width = std::min(PANEL, columns - j);
+                float* to = at(first, j);
+                if (width < PANEL) std::fill_n(to, count * PANEL, 0.f);
+                for (Index c = 0; c < width; c++) {
+                    const float* from = m.at(first, j + c);
+                    __builtin_prefetch(from + 32);
+                    for (Index k = 0; k < count; k++) to[k * PANEL + c] = from[k];
+                }
+            }
     }
 };
 

@@ -52,12 +52,15 @@ def small_batch(network, seed=0, size=4, document=11, query=3, unseen=2):
     return Batch(word_ids, vectors, *texts, label_mask, answer, spellings, list(texts[0][:, :6]))
 
 
-def loss_and_gradients(reader, shape=(), **changes):
+def loss_and_gradients(reader, shape=(), copies=slice(None), **changes):
+    """`copies` gives each row's document."""
     network = small_network(reader, **changes)
-    gradients = T.grad(network.loss, list(network.parameters.values()))
-    results = network.compile([network.loss, *map(T.as_tensor_variable, gradients)])(
-        small_batch(network, 0, *shape)
+    batch = small_batch(network, 0, *shape)
+    batch = replace(
+        batch, **{name: getattr(batch, name)[copies] for name in ("document", "document_mask", "answer")}
     )
+    gradients = T.grad(network.loss, list(network.parameters.values()))
+    results = network.compile([network.loss, *map(T.as_tensor_variable, gradients)])(batch)
     return dict(zip(["loss", *network.parameters], results, strict=True))
 
 

@@ -13,7 +13,8 @@ from tests.theano_backend.gpu.worker import with_flags
 
 pytestmark = pytest.mark.slow
 
-READERS = [(reader, {}) for reader in ("stanford", "as", "cas", "aoa")] + [("ga", {"in_query": True})]
+READERS = [(reader, {}) for reader in ("stanford", "as", "cas", "aoa")]
+READERS += [("ga", {"in_query": True}), ("aoa", {"gap_guide": 100})]
 VARIANTS = [
     *READERS,
     *(("stanford", {"att_func": name}) for name in ("mlp", "dot", "avg", "last")),
@@ -30,6 +31,14 @@ def test_the_loss_and_gradients_are_the_cpus(device, reader, changes):
     expected = jobs.loss_and_gradients(reader, **changes)
     assert all(array.any() for array in expected.values())
     jobs.assert_close(device(jobs.loss_and_gradients, reader, **changes), expected)
+
+
+@pytest.mark.parametrize("reader", ["stanford", "aoa"])
+def test_a_device_encodes_each_copy_of_a_shared_document_with_the_same_result(device, reader):
+    options = {"copies": [0, 1, 0, 0], "share_documents": True, "word_dropout": True}
+    jobs.assert_close(
+        device(jobs.loss_and_gradients, reader, **options), jobs.loss_and_gradients(reader, **options)
+    )
 
 
 @pytest.mark.parametrize("reader", SHAPES)
