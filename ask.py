@@ -56,7 +56,7 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 def describe(answer: "Answer") -> str:
     ranking = [f"{100 * choice.prob:5.1f} %  {choice.word}" for choice in answer.nbest]
-    evidence = [f"\nFrom: {' '.join(answer.sentence)}"] if answer.sentence and answer.attention.any() else []
+    evidence = [f"\nFrom: {answer.sentence_text}"] if answer.sentence else []
     return "\n".join(ranking + evidence)
 
 

@@ -2,9 +2,9 @@
 
 import hashlib
 import logging
-import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import repeat
 
 import numpy as np
 
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 HILL_CAP, HERMANN_CAP = 5, 8
 COMPARED = 2_000
-PUNCTUATION = re.compile(r"[\W_]+|-[LR][RSC]B-", re.IGNORECASE)  # the second is a Penn Treebank bracket
+OCCURRENCES_AT_ONCE = 1_000  # bounds the sliding window's memory
 _FUNCTION_WORDS = """
     a an the this that these those some any no not all each both and or but if so as than then because
     of to in on at by for with from into out up down over about off i me my you your he him his she her it its
@@ -38,12 +38,6 @@ _FUNCTION_WORDS = """
     这 那 一 个 一个 我 你 他 她 它 我们 你们 他们 吗 呢 吧 啊
 """
 FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
-
-
-def word_choices(example: Example) -> list[str]:
-    """What a baseline ranks. Unlike a reader, it cannot learn that punctuation is no answer."""
-    choices = example.choices
-    return example.candidates or [word for word in choices if not PUNCTUATION.fullmatch(word)] or choices
 
 
 def frequency(example: Example, choices: list[str]) -> np.ndarray:
@@ -77,7 +71,7 @@ def word_distance(example: Example, choices: list[str], cap: int | None = None) 
     stretch = len(tokens) + 2 * len(example.query) + cap
     matched = _indices(tokens, words)
     positions = np.flatnonzero(matched >= 0)
-    matches = np.r_[-np.inf, np.sort(matched[positions] * stretch + positions), np.inf]
+    matches = np.concatenate([[-np.inf], np.sort(matched[positions] * stretch + positions), [np.inf]])
     targets = _indices(words, words) * stretch + anchors + offsets  # (occurrences, |Q| - 1)
     following = np.searchsorted(matches, targets)
     left, right = targets - matches[following - 1], matches[following] - targets
@@ -102,16 +96,16 @@ def sliding_window(example: Example, choices: list[str]) -> np.ndarray:
     in_query, width = _indices(tokens, words) >= 0, min(len(words) + 1, len(tokens))
     overlaps = np.correlate(weights * in_query, np.ones(width))  # (windows,), with the query alone
 
-    # A choice adds only to the windows that hold it. Take each position as the choice's last in the window,
+    # A choice adds only to the windows that hold it. Take each occurrence as the choice's last in the window,
     # and move the window's start back from it: `gains` sums the occurrences passed.
-    gains, best = np.zeros(len(tokens)), np.zeros(len(tokens))  # (|D|,)
-    weights[in_query] = 0  # counted already
-    for back in range(width):
-        gains[back:] += weights[back:] * (types[back:] == types[: len(tokens) - back])
-        inside = slice(back, back + len(overlaps))
-        best[inside] = np.maximum(best[inside], overlaps + gains[inside])
     scores, chosen = np.full(len(choices), overlaps.max()), _indices(tokens, choices)
-    np.maximum.at(scores, chosen[chosen >= 0], best[chosen >= 0])
+    occurrences = np.flatnonzero((chosen >= 0) & ~in_query)  # the query's words are counted already
+    for first in range(0, len(occurrences), OCCURRENCES_AT_ONCE):
+        last = occurrences[first : first + OCCURRENCES_AT_ONCE, None]
+        starts = last - np.arange(width)  # (occurrences, width)
+        gains = np.cumsum(weights[last] * (types.take(starts, mode="clip") == types[last]), axis=1)
+        totals = (overlaps.take(starts, mode="clip") + gains) * ((starts >= 0) & (starts < len(overlaps)))
+        np.maximum.at(scores, chosen[last[:, 0]], totals.max(axis=1))
     return np.round(scores, 9)  # so that rounding error breaks no tie
 
 
@@ -124,11 +118,11 @@ def _around_gap(example: Example) -> tuple[list[str], np.ndarray]:
 
 def _indices(tokens: list[str], words: list[str]) -> np.ndarray:
     """For each token, an index at which it stands in `words`, or -1."""
-    index = {word: position for position, word in enumerate(words)}
-    return np.array([index.get(token, -1) for token in tokens], np.int64)
+    index = dict(zip(words, range(len(words)), strict=True))
+    return np.fromiter(map(index.get, tokens, repeat(-1)), np.int64, len(tokens))
 
 
-METHODS = {
+METHODS: dict[str, Callable[[Example, list[str]], np.ndarray]] = {
     "frequency": frequency,
     "exclusive_frequency": exclusive_frequency,
     "word_distance": word_distance,
@@ -140,9 +134,7 @@ def rank_choices(
     example: Example, method: str, nbest: int | None = None, cap: int | None = None
 ) -> list[Choice]:
     """Counts become probabilities as shares of their total, and the other scores by a softmax."""
-    # Ties fall at random, as in Hill. A hash is the die: neither the answer nor the list's order can load it.
-    query = " ".join(example.query)
-    choices = sorted(word_choices(example), key=lambda w: hashlib.sha256(f"{query} {w}".encode()).digest())
+    choices = _shuffled_choices(example)
     scores = (
         word_distance(example, choices, cap)
         if method == "word_distance"
@@ -156,14 +148,23 @@ def rank_choices(
     ]
 
 
+def _shuffled_choices(example: Example) -> list[str]:
+    """Ties fall at random, as in Hill. A hash is the die: neither answer nor order can load it."""
+    query = " ".join(example.query)
+    return sorted(example.word_choices, key=lambda word: hashlib.sha256(f"{query} {word}".encode()).digest())
+
+
 def log_best_baseline(corpus: Corpus, predictions: Sequence[Prediction]) -> None:
     """Set a model's predictions beside the best of these methods, on at most COMPARED of the questions."""
     answered = np.flatnonzero(corpus.examples["answer"] >= 0)
     if not len(answered):
         return
     sample = answered[:: -(-len(answered) // COMPARED)]
-    examples = list(map(corpus.example, sample))
-    right = {name: sum(rank_choices(e, name, 1)[0].word in e.answers for e in examples) for name in METHODS}
+    right = dict.fromkeys(METHODS, 0)
+    for example in map(corpus.example, sample):
+        choices = _shuffled_choices(example)
+        for name, method in METHODS.items():
+            right[name] += choices[method(example, choices).argmax()] in example.answers
     best, own = max(right, key=right.__getitem__), sum(predictions[index].correct for index in sample)
     theirs, ours = (describe_accuracy(count, len(sample)) for count in (right[best], own))
     log.info(f"Best baseline without a network: {best}, {theirs}; the model: {ours}")

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from cloze_reader.baselines import word_choices
 from cloze_reader.errors import UserError, warn
 from cloze_reader.evaluation.predictions import (
     Choice,
@@ -27,7 +26,7 @@ from rerank.features import Models, global_model, pretrained
 from rerank.kenlm_io import LanguageModel, check_order
 from rerank.overlap import LENGTH, count_tuned_on, leaked, question_hashes, write_hashes
 from rerank.pretrained import PretrainedModel
-from rerank.reranker import Reranker, reorder, score, softmax, tune_weights
+from rerank.reranker import Reranker, reorder, score, softmax, tune_stages
 from rerank.store import (
     MANIFEST,
     Manifest,
@@ -80,9 +79,9 @@ def train(flags: Namespace) -> None:
         print(f"Scoring the {flags.nbest} best answers to {len(examples):,} questions", flush=True)
         pairs = zip(_with_progress(examples, models), predictions, strict=True)
         scored = [score(example, given, features, flags.nbest, models) for example, given in pairs]
-        stages = [
-            tune_weights(examples, scored, features[: last + 1], flags.seed) for last in range(len(features))
-        ]
+        stages, doubt = tune_stages(examples, scored, features, flags.seed)
+        if doubt:
+            warn(f"{doubt}, so the weights keep the reader's answers; tune on more questions", flags.dev_file)
         publish(stage, folder, replace(manifest, stages=stages), keep=[flags.global_lm, flags.word_classes])
 
     _print_stages(examples, scored, stages, TUNING_NOTE)
@@ -107,8 +106,8 @@ def apply(flags: Namespace) -> None:
         warn(f"{cause}, so the gain is optimistic; report it on a test set", flags.dev_file)
     _warn_of_odd_predictions(before, flags.predictions_file)
 
-    pairs = zip(_with_progress(examples, reranker._models), before, strict=True)
-    scored = [reranker._score(*pair) for pair in pairs]
+    pairs = zip(_with_progress(examples, reranker.models), before, strict=True)
+    scored = [score(*pair, list(reranker.weights), reranker.nbest, reranker.models) for pair in pairs]
     after = [reorder(*pair, reranker.weights) for pair in zip(examples, scored, strict=True)]
     write_predictions(flags.output_file, after)
 
@@ -149,7 +148,7 @@ def baseline(flags: Namespace) -> None:
 
 
 def _predict(example: Example, position: int, models: Models, nbest: int) -> Prediction:
-    words = word_choices(example)
+    words = example.word_choices
     feature = pretrained if models.pretrained else global_model
     scores = feature(example, [Choice(word, 0) for word in words], models)
     return Prediction.of(example, position, rank(words, softmax(np.array(scores)), nbest))

@@ -6,6 +6,7 @@ import numpy as np
 
 STEP_LIMIT = 0.01  # C, and the epochs, as in Moses
 EPOCHS = 60
+FOLDS = 4
 
 
 def update(weights: np.ndarray, features: np.ndarray, gains: np.ndarray, limit: float) -> np.ndarray:
@@ -52,6 +53,21 @@ def tune(
         if (count := count_right(averaged)) > most:
             best, most = averaged, count
     return best
+
+
+def held_out_changes(
+    features: Sequence[np.ndarray], gains: Sequence[np.ndarray], start: np.ndarray, seed: int
+) -> tuple[int, int]:
+    """How many of the answers of `start` are (fixed, broken) by weights that were tuned on other lists."""
+    changes = []
+    # Neighbours stay together, since they often share a passage.
+    for fold in np.array_split(np.arange(len(features)), FOLDS):
+        if len(others := np.setdiff1d(np.arange(len(features)), fold)) and len(fold):
+            weights = tune([features[i] for i in others], [gains[i] for i in others], start, seed)
+            for i in fold:
+                before, after = (gains[i][weigh(features[i], w).argmax()] for w in (start, weights))
+                changes.append(after - before)
+    return changes.count(1), changes.count(-1)
 
 
 def weigh(features: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ line of JSON with a line of JSON.
 import json
 import os
 import subprocess
+import threading
 import weakref
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,10 +18,41 @@ from cloze_reader import ROOT
 from cloze_reader.errors import UserError
 from cloze_reader.files import cache_folder, check_writable
 from cloze_reader.formats.example import Example
-from cloze_reader.formats.tokeniser import detokenise
+from cloze_reader.formats.written import close_up_chinese, detokenise
 
 WORKER = Path(__file__).with_name("pretrained_worker.py")
 KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "4000000000"}  # saves a quarter of the time
+_HOLE = "X\0X"  # passes for a word, and is in no text
+
+
+def filled_texts(example: Example, words: Sequence[str]) -> tuple[str, list[str], bool]:
+    """The text before the gap, the whole text with each word in the gap, and whether the gap ends it."""
+    before, after = _around_gap(example)
+    texts = []
+    for word in map(example.spell, words):
+        is_attached = not word.isalnum() and " " not in detokenise(["so", word.split()[0]])  # a comma, or 's
+        rest = after.removeprefix(".") if word.endswith(".") and word != "." else after  # Acme Corp.
+        texts.append(close_up_chinese((before.rstrip() if is_attached else before) + word + rest))
+    return close_up_chinese(before.rstrip()), texts, not after
+
+
+def _around_gap(example: Example) -> tuple[str, str]:
+    assert example.gap is not None
+    start, marker, rest = (
+        example.query[: example.gap],
+        example.query[example.gap],
+        example.query[example.gap + 1 :],
+    )
+    # LAMBADA's query is the end of its passage, which must not be read twice.
+    continues = bool(start) and not rest and example.tokens[-len(start) :] == start
+    if not (example.written and (example.written.document or example.written.question)):
+        # In one piece, since a quotation may open in the document and close in the query.
+        text = detokenise([*example.tokens, *([] if continues else start), _HOLE, *rest])
+        before, _, after = text.partition(_HOLE)
+        return before, after
+    before, _, after = example.question_text.strip().partition(marker)
+    document = example.document_text.strip()
+    return document + before[len(before.rstrip()) :] if continues else f"{document} {before}".lstrip(), after
 
 
 class PretrainedModel:
@@ -38,18 +70,19 @@ class PretrainedModel:
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=KEEP_MEMORY | os.environ
         )
         weakref.finalize(self, self._worker.communicate)  # it ends when its input does
+        self._turn = threading.Lock()  # replies do not say whose they are, so threads ask one at a time
         self._reply()
 
     def scores(self, example: Example, words: Sequence[str]) -> list[float]:
-        """log P(word and the rest of the query | the document and the query's start)"""
+        """log P(word and the rest of the query | the document and the query's start), for these tokens."""
         if example.gap is None:
             return [0.0] * len(words)
-        start, rest = example.tokens + example.query[: example.gap], example.query[example.gap + 1 :]
-        texts = [detokenise([*start, word, *rest]) for word in words]
+        request = json.dumps(filled_texts(example, words))
         assert self._worker.stdin
-        with suppress(BrokenPipeError):  # the missing reply reports it
-            print(json.dumps([detokenise(start), texts]), file=self._worker.stdin, flush=True)
-        return self._reply()
+        with self._turn:
+            with suppress(BrokenPipeError):  # the missing reply reports it
+                print(request, file=self._worker.stdin, flush=True)
+            return self._reply()
 
     def _reply(self) -> Any:
         assert self._worker.stdout

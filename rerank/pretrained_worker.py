@@ -1,7 +1,8 @@
 """Runs a language model for pretrained.py, in a Python that has PyTorch, Transformers and nothing of ours.
 
-The arguments are the model and the file of kept scores. A line [context, texts] gets a line with each
-text's log-probability past the context. A reply that is a string is an error's cause.
+The arguments are the model and the file of kept scores. A line [context, texts, ends] gets a line with
+each text's log-probability past the context. With `ends`, that includes the chance that its last word ends
+there. A reply that is a string is an error's cause.
 """
 
 import copy
@@ -12,7 +13,8 @@ import signal
 import sqlite3
 import sys
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +44,11 @@ class Scorer:
             raise ValueError("it is not a whole left-to-right model")
         if not self.tokeniser("a", add_special_tokens=False).input_ids:
             raise ValueError("it has no tokeniser")
-        self.window = getattr(self.model.config, "max_position_embeddings", 2048)
+        self.vocabulary_size = size = len(self.model.get_input_embeddings().weight)
+        # A few rows to spare are usual, and so are special tokens that a model never reads.
+        if self.tokeniser.vocab_size > size or len(self.tokeniser) < 0.8 * size:
+            raise ValueError(f"its tokeniser has {len(self.tokeniser):,} tokens, but its vocabulary {size:,}")
+        self.window = getattr(self.model.config.get_text_config(), "max_position_embeddings", 2048)
         self.identity = hashlib.sha256(Path(__file__).read_bytes() + repr(self.model.config).encode())
         for weights in self.model.parameters():
             self.identity.update(weights.contiguous().numpy().data)
@@ -56,7 +62,8 @@ class Scorer:
         self.model.to(device)
         if self.model.device.type == "cpu" and torch.backends.mkldnn.is_available():
             multiply_with_onednn(self.model)
-        self.score([1, 2], [[3]])  # a card that this PyTorch has no code for fails only when it is used
+        # A card that this PyTorch has no code for fails only when it is used.
+        self.score([1, 2], [[3]], ends=False)
 
     def split(self, context: str, texts: list[str]) -> tuple[list[int], list[list[int]]]:
         """The tokens that all share, and each text's own. A word may change the token before it."""
@@ -65,9 +72,20 @@ class Scorer:
         endings = [own[len(shared) :][: self.window // 2] for own in ids[1:]]
         start = [] if self.tokeniser.bos_token_id is None else [self.tokeniser.bos_token_id]
         room = self.window - len(start) - max(map(len, endings))
-        return start + shared[-room:], endings
+        # Where a text opens with its gap, the first word still needs a token before it.
+        return start + shared[-room:] or [self.tokeniser.eos_token_id], endings
 
-    def score(self, shared: list[int], endings: list[list[int]]) -> list[float]:
+    @cached_property
+    def word_breaks(self) -> list[int]:
+        """The tokens that cannot go on with a word. Any may follow a Chinese word, which no space ends."""
+        # Each is decoded after a letter, since some tokenisers drop the space at the start of a text.
+        letter = self.tokeniser("a", add_special_tokens=False).input_ids
+        ids = range(min(len(self.tokeniser), self.vocabulary_size))
+        texts = self.tokeniser.batch_decode([[*letter, token] for token in ids])
+        firsts = (text.lstrip()[1:2] for text in texts)
+        return [token for token, first in enumerate(firsts) if not first.isalnum() or first >= "\u3000"]
+
+    def score(self, shared: list[int], endings: list[list[int]], ends: bool) -> list[float]:
         import torch
 
         tensor = partial(torch.tensor, device=self.model.device)
@@ -79,9 +97,11 @@ class Scorer:
         for start in range(0, len(endings), CHUNK):
             rows = [tensor(shared[-1:] + ending) for ending in endings[start : start + CHUNK]]
             ids = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True)  # no token sees the padding
-            logits = self.model(ids[:, :-1], cache=past and repeated(past, len(rows))).logits
+            logits = self.model(ids if ends else ids[:, :-1], cache=past and repeated(past, len(rows))).logits
             for row, predicted in zip(rows, logits, strict=True):
                 loss = torch.nn.functional.cross_entropy(predicted[: len(row) - 1], row[1:], reduction="sum")
+                if ends:  # otherwise Dan would get the probability of Danika too
+                    loss -= predicted[len(row) - 1].log_softmax(-1)[self.word_breaks].logsumexp(-1)
                 scores.append(-loss.item())
         return scores
 
@@ -145,12 +165,15 @@ def serve(name: str, kept_file: str) -> None:
         kept.execute("CREATE TABLE IF NOT EXISTS scores (question BLOB PRIMARY KEY, scores TEXT)")
         reply([])
         for line in sys.stdin:
-            context, texts = json.loads(line)
+            context, texts, ends = json.loads(line)
             distinct = sorted(set(texts))  # so that another reader's order of the same words finds them
-            tokens, key = scorer.split(context, distinct), scorer.identity.copy()
-            key.update(repr(tokens).encode())
+            (shared, endings), key = scorer.split(context, distinct), scorer.identity.copy()
+            if max(chain(shared, *endings)) >= scorer.vocabulary_size:
+                reply("its tokeniser gives a token that its vocabulary lacks; use the model's own tokeniser")
+                continue
+            key.update(repr([shared, endings, ends]).encode())
             found = kept.execute("SELECT scores FROM scores WHERE question = ?", [key.digest()]).fetchone()
-            scores = json.loads(found[0]) if found else scorer.score(*tokens)
+            scores = json.loads(found[0]) if found else scorer.score(shared, endings, ends)
             if not found:
                 kept.execute("REPLACE INTO scores VALUES (?, ?)", [key.digest(), json.dumps(scores)])
             reply([scores[distinct.index(text)] for text in texts])

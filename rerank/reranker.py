@@ -7,15 +7,17 @@ import numpy as np
 
 from cloze_reader.errors import UserError
 from cloze_reader.evaluation.predictions import Choice, Prediction
+from cloze_reader.evaluation.significance import mcnemar_p
 from cloze_reader.files import AnyPath
 from cloze_reader.formats.example import Example
 from rerank.features import FEATURES, Models
-from rerank.mira import tune, weigh
+from rerank.mira import held_out_changes, tune, weigh
 from rerank.pretrained import PretrainedModel
 from rerank.store import load_models, read_manifest
 
 # Tuned for the small model and GPT-2, as docs/beyond.md says.
 SMALL_MODEL_WEIGHTS = {"reader": 0.39, "pretrained": 0.61}
+ENOUGH_QUESTIONS = 1_000  # a handful of weights cannot fit the chance in so many
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Reranker:
 
     weights: dict[str, float]
     nbest: int
-    _models: Models = field(repr=False)
+    models: Models = field(repr=False)
 
     @classmethod
     def load(cls, folder: AnyPath) -> "Reranker":
@@ -45,10 +47,9 @@ class Reranker:
 
         Each `prob` is now the softmax of the weighted sums. The answer plays no part.
         """
-        return reorder(example, self._score(example, prediction), self.weights)
-
-    def _score(self, example: Example, prediction: Prediction) -> Prediction:
-        return score(example, prediction, list(self.weights), self.nbest, self._models)
+        return reorder(
+            example, score(example, prediction, list(self.weights), self.nbest, self.models), self.weights
+        )
 
 
 def score(
@@ -58,7 +59,8 @@ def score(
     ranked = sorted(prediction.nbest, key=lambda choice: (-choice.prob, choice.word != prediction.prediction))
     best = ranked[:nbest]
     question = replace(example, answer=None, other_answers=())
-    columns = {name: np.asarray(FEATURES[name](question, best, models), float) for name in features}
+    tokens = replace(prediction, nbest=best).in_tokens(example.written).nbest  # features compare tokens
+    columns = {name: np.asarray(FEATURES[name](question, tokens, models), float) for name in features}
     for name, values in columns.items():
         if values.shape != (len(best),) or not np.isfinite(values).all():
             raise UserError(f"the feature {name!r} must return one finite number for each candidate")
@@ -69,17 +71,30 @@ def score(
     return replace(prediction, nbest=choices)
 
 
-def tune_weights(
+def tune_stages(
     examples: Sequence[Example], scored: Sequence[Prediction], features: Sequence[str], seed: int
-) -> dict[str, float]:
-    # Start from the reader's own answers. Without its feature all weights are 0, and ties keep its order.
-    weights = np.array([name == "reader" for name in features], float)
+) -> tuple[list[dict[str, float]], str | None]:
+    """The weights as each feature is added; or those that keep the reader's answers, and the reason why."""
     pairs = zip(examples, scored, strict=True)
     lists = [given for example, given in pairs if example.gap is not None and given.answer is not None]
-    if lists and list(features) != ["reader"]:
-        gains = [np.array([choice.word in given.answers for choice in given.nbest], float) for given in lists]
-        weights = tune([feature_matrix(given, features) for given in lists], gains, weights, seed)
-    return dict(zip(features, weights.tolist(), strict=True))
+    matrices = [feature_matrix(given, features) for given in lists]
+    gains = [np.array([choice.word in given.answers for choice in given.nbest], float) for given in lists]
+    # Start from the reader's own answers. Without its feature all weights are 0, and ties keep its order.
+    start, doubt = np.array([name == "reader" for name in features], float), None
+    if len(lists) < ENOUGH_QUESTIONS and list(features) != ["reader"]:
+        fixed, broken = held_out_changes(matrices, gains, start, seed)
+        if fixed <= broken or mcnemar_p(fixed, broken) > 0.05:
+            doubt = (
+                f"its {len(lists)} questions show no sure gain when held out ({fixed} fixed, {broken} broken)"
+            )
+
+    stages = []
+    for count in range(1, len(features) + 1):
+        weights = start[:count]
+        if not doubt and list(features[:count]) != ["reader"]:
+            weights = tune([matrix[:, :count].copy() for matrix in matrices], gains, weights, seed)
+        stages.append(dict(zip(features[:count], weights.tolist(), strict=True)))
+    return stages, doubt
 
 
 def feature_matrix(scored: Prediction, features: Sequence[str]) -> np.ndarray:

@@ -2,6 +2,8 @@
 
 import hashlib
 import io
+import shutil
+import tempfile
 import zlib
 from array import array
 from collections import Counter, defaultdict
@@ -10,17 +12,19 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import count
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
+import msgspec
 import numpy as np
 from filelock import FileLock
 
 from cloze_reader import files, formats
 from cloze_reader.errors import UserError
 from cloze_reader.files import AnyPath, atomic, fingerprint, remove_leftovers
-from cloze_reader.formats.example import GAP, NEWS_GAP, Example, is_entity
+from cloze_reader.formats.example import GAP, Example, choices_among, gap_marker, is_entity
 from cloze_reader.formats.health import Health
-from cloze_reader.storage import fetch, store
+from cloze_reader.formats.written import Written
+from cloze_reader.storage import Arrays, fetch, store
 
 _KIND = "cached corpus"
 
@@ -40,13 +44,25 @@ class Corpus:
     examples: np.ndarray  # of ENTRY
     names: dict[str, str | int]  # the user's own ids, by position in the file
     other_answers: dict[str, list[str]]  # likewise, where several are right
+    texts: np.ndarray  # the bytes of what the user wrote, mapped like the tokens; a published set has none
+    text_spans: np.ndarray  # by position, the (start, stop) there of the document and of the rest of Written
     path: AnyPath | None = None  # for messages
 
     @classmethod
     def of(cls, source: Iterable[Example], path: AnyPath | None = None) -> "Corpus":
         file = io.BytesIO()
-        words, examples, names, others = write_tokens(source, file)
-        return cls(words, np.frombuffer(file.getbuffer(), np.int32), examples, names, others, path)
+        record, arrays = write_tokens(source, file)
+        return cls.unpack(np.frombuffer(file.getbuffer(), np.uint8), record, arrays, path)
+
+    @classmethod
+    def unpack(
+        cls, data: np.ndarray, record: dict[str, Any], arrays: Arrays, path: AnyPath | None
+    ) -> "Corpus":
+        """From the bytes that `write_tokens` wrote, and what it returned."""
+        tokens, texts = np.split(data, [record["token_bytes"]])
+        examples, spans = arrays["examples"].view(ENTRY), arrays["text_spans"].reshape(-1, 2, 2)
+        words, names, others = record["words"], record["names"], record["others"]
+        return cls(words, tokens.view(np.int32), examples, names, others, texts, spans, path)
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -56,7 +72,7 @@ class Corpus:
 
     def part(self, name: str, example: int) -> np.ndarray:
         """The word numbers of an example's "document", "query" or "candidates"."""
-        start, stop = self.examples[name][example]
+        start, stop = self.examples[name][example].tolist()
         return self.tokens[start:stop]
 
     def lengths(self, name: str) -> np.ndarray:
@@ -74,14 +90,20 @@ class Corpus:
         """`Example.other_answers`."""
         return tuple(self.other_answers.get(str(self.examples["position"][example]), ()))
 
+    def written(self, example: int) -> Written | None:
+        """`Example.written`."""
+        if not len(self.texts) or (position := self.examples["position"][example]) >= len(self.text_spans):
+            return None
+        document, rest = (self.texts[start:stop].tobytes() for start, stop in self.text_spans[position])
+        return Written(msgspec.json.decode(document), *msgspec.json.decode(rest)) if rest else None
+
     def example(self, index: int) -> Example:
         """As it was read, but without its sentence breaks."""
         parts = (self.part(name, index).tolist() for name in ("document", "query", "candidates"))
         document, query, candidates = ([self.words[word] for word in part] for part in parts)
-        gap = next((query.index(marker) for marker in (NEWS_GAP, GAP) if marker in query), None)
-        return Example(
-            [document], query, gap, self.answer(index), candidates or None, self.id(index), self.others(index)
-        )
+        gap = query.index(marker) if (marker := gap_marker(query)) in query else None
+        rest = candidates or None, self.id(index), self.others(index), self.written(index)
+        return Example([document], query, gap, self.answer(index), *rest)
 
     def need_answers(self, purpose: str) -> None:
         if (self.examples["answer"] < 0).all():
@@ -89,12 +111,19 @@ class Corpus:
 
     def choices(self, example: int) -> list[int]:
         """`Example.choices`, as word numbers."""
-        if len(candidates := self.part("candidates", example)):
-            return candidates.tolist()
-        document = self.part("document", example)
-        entities = document[self.is_marker[document]]
-        distinct = dict.fromkeys((entities if len(entities) else document).tolist())
-        return [word for word in distinct if self.words[word] != GAP] or list(distinct)
+
+        def words() -> list[int]:
+            return self.part("document", example).tolist()
+
+        def markers() -> list[int]:
+            document = self.part("document", example)
+            return document[self.is_marker.take(document)].tolist()
+
+        return choices_among(self.part("candidates", example).tolist(), markers, words, self._gap)
+
+    @cached_property
+    def _gap(self) -> int:
+        return self.words.index(GAP) if GAP in self.words else -1
 
     def number_entities(self, example: int) -> dict[int, int]:
         """Chen et al.'s relabelling: markers and candidates by first appearance, document before query."""
@@ -130,32 +159,56 @@ class Corpus:
         return digest.hexdigest()
 
 
-def write_tokens(
-    source: Iterable[Example], file: BinaryIO
-) -> tuple[list[str], np.ndarray, dict[str, str | int], dict[str, list[str]]]:
-    """Stream the examples' tokens into `file`, and return the other fields of their Corpus."""
+def write_tokens(source: Iterable[Example], file: BinaryIO) -> tuple[dict[str, Any], Arrays]:
+    """Stream the examples' tokens into `file`, then their texts. Returns the rest of their Corpus."""
     numbers: defaultdict[str, int] = defaultdict(count().__next__)
     documents: dict[bytes, tuple[int, int]] = {}
     examples, names, others = array("q"), {}, {}
+    text_spans = array("q")
+    stored_texts: dict[bytes, tuple[int, int]] = {}
+    size = 0
 
     def write(words: list[str]) -> tuple[int, int]:
-        start = file.tell() // 4
+        nonlocal size
         file.write(np.fromiter(map(numbers.__getitem__, words), np.int32, len(words)).data)
-        return start, start + len(words)
+        size += len(words)
+        return size - len(words), size
 
-    for position, example in enumerate(source):
-        tokens = example.tokens
-        digest = hashlib.blake2b(" ".join(tokens).encode(), digest_size=16).digest()
-        if digest not in documents:
-            documents[digest] = write(tokens)
-        examples.extend((*documents[digest], *write(example.query), *write(example.candidates or [])))
-        answer = -1 if example.answer is None else numbers[example.answer]
-        examples.extend((int.from_bytes(digest[:7]), answer, example.answer in tokens, position))
-        if example.id is not None:
-            names[str(position)] = example.id
-        if example.other_answers:
-            others[str(position)] = list(example.other_answers)
-    return list(numbers), np.frombuffer(examples, ENTRY), names, others
+    def write_text(value: object) -> tuple[int, int]:
+        encoded = msgspec.json.encode(value)
+        if (key := hashlib.blake2b(encoded, digest_size=16).digest()) not in stored_texts:
+            stored_texts[key] = texts.tell(), texts.tell() + texts.write(encoded)
+        return stored_texts[key]
+
+    with tempfile.SpooledTemporaryFile(1 << 26) as texts:
+        last_tokens = None
+        for position, example in enumerate(source):
+            if (tokens := example.tokens) != last_tokens:  # a story often repeats for its next question
+                digest, last_tokens = (
+                    hashlib.blake2b(" ".join(tokens).encode(), digest_size=16).digest(),
+                    tokens,
+                )
+                if digest not in documents:
+                    documents[digest] = write(tokens)
+            examples.extend((*documents[digest], *write(example.query), *write(example.candidates or [])))
+            answer = -1 if example.answer is None else numbers[example.answer]
+            examples.extend((int.from_bytes(digest[:7]), answer, example.answer in tokens, position))
+            if example.id is not None:
+                names[str(position)] = example.id
+            if example.other_answers:
+                others[str(position)] = list(example.other_answers)
+            if written := example.written:
+                text_spans.extend([0] * (4 * position - len(text_spans)))  # earlier examples that had none
+                text_spans.extend(
+                    (*write_text(written.document), *write_text([written.question, written.spellings]))
+                )
+        texts.seek(0)
+        shutil.copyfileobj(texts, file)
+    record = {"words": list(numbers), "names": names, "others": others, "token_bytes": 4 * size}
+    return record, {
+        "examples": np.frombuffer(examples, np.int64),
+        "text_spans": np.frombuffer(text_spans, np.int64),
+    }
 
 
 def cached_corpus(
@@ -188,13 +241,10 @@ def cached_corpus(
             return corpus
         remove_leftovers(tokens)
         with atomic(tokens) as partial, partial.open("wb") as file:
-            words, examples, names, others = write_tokens(source, file)
+            record, arrays = write_tokens(source, file)
             health.report(path)
-        record = {"words": words, "names": names, "others": others, "health": asdict(health)}
-        store(
-            index, _KIND, 1, record | {"checksum": _checksum(tokens)}, {"examples": examples.view(np.int64)}
-        )
-    return Corpus(words, _map(tokens), examples, names, others, path)
+        store(index, _KIND, 1, record | {"health": asdict(health), "checksum": _checksum(tokens)}, arrays)
+    return Corpus.unpack(_map(tokens), record, arrays, path)
 
 
 def _open(tokens: Path, index: Path, path: AnyPath) -> Corpus | None:
@@ -205,8 +255,7 @@ def _open(tokens: Path, index: Path, path: AnyPath) -> Corpus | None:
     if not tokens.exists() or _checksum(tokens) != record["checksum"]:
         return None
     Health(**record["health"]).report(path)
-    examples = arrays["examples"].view(ENTRY)
-    return Corpus(record["words"], _map(tokens), examples, record["names"], record["others"], path)
+    return Corpus.unpack(_map(tokens), record, arrays, path)
 
 
 def _checksum(tokens: Path) -> int:
@@ -214,4 +263,4 @@ def _checksum(tokens: Path) -> int:
 
 
 def _map(tokens: Path) -> np.ndarray:
-    return np.asarray(np.memmap(tokens, np.int32, "r"))  # slices of a plain array are much quicker
+    return np.asarray(np.memmap(tokens, np.uint8, "r"))  # slices of a plain array are much quicker

@@ -7,6 +7,7 @@ import numpy as np
 
 from cloze_reader.evaluation.predictions import Choice
 from cloze_reader.formats.example import Example
+from cloze_reader.formats.written import align
 
 
 @dataclass(frozen=True, eq=False, repr=False)  # arrays have no single truth value, so no ==
@@ -28,15 +29,29 @@ class Explanation:
         return self.nbest[0].prob
 
     @property
+    def token(self) -> str:
+        """`word`, as it stands in `example.tokens`."""
+        return self.example.token(self.word)
+
+    @property
     def sentence(self) -> list[str]:
         """The sentence in which the best word gets most attention; empty if it gets none anywhere."""
-        tokens = self.example.tokens
+        return self.example.tokens[self._sentence_span()]
+
+    @property
+    def sentence_text(self) -> str:
+        """That sentence as it was written, on one line."""
+        pieces = align(self.example.tokens, self.example.document_text)[self._sentence_span()]
+        return " ".join("".join(map("".join, pieces)).split())
+
+    def _sentence_span(self) -> slice:
+        tokens, token = self.example.tokens, self.token
         weights = {
-            span: sum(float(self.attention[i]) for i in span if tokens[i] == self.word)
+            span: sum(float(self.attention[i]) for i in span if tokens[i] == token)
             for span in sentence_spans(self.example)
         }
         best = max(weights, key=weights.__getitem__)
-        return tokens[best.start : best.stop] if weights[best] > 0 else []
+        return slice(best.start, best.stop) if weights[best] > 0 else slice(0)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(word={self.word!r}, prob={self.prob:.3f})"

@@ -11,6 +11,7 @@ from cloze_reader.data.corpus import Corpus
 from cloze_reader.errors import UserError
 from cloze_reader.files import AnyPath, read_lines, write_lines
 from cloze_reader.formats.example import Example
+from cloze_reader.formats.written import Written
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,8 +33,26 @@ class Prediction:
 
     @classmethod
     def of(cls, example: Example, position: int, nbest: list[Choice]) -> "Prediction":
+        """From ranked tokens, which get the user's spelling."""
         id = position if example.id is None else example.id
-        return cls(id, nbest[0].word, example.answer, nbest, example.other_answers)
+        return cls(id, nbest[0].word, example.answer, nbest, example.other_answers).spelled(example.written)
+
+    def spelled(self, written: Written | None) -> "Prediction":
+        """With the user's spellings in place of tokens."""
+        return self._renamed(written.spellings) if written else self
+
+    def in_tokens(self, written: Written | None) -> "Prediction":
+        """Undo `spelled`."""
+        return self._renamed(written.tokens) if written else self
+
+    def _renamed(self, names: dict[str, str]) -> "Prediction":
+        if not names:
+            return self
+        nbest = [
+            Choice(names.get(choice.word, choice.word), choice.prob, choice.features) for choice in self.nbest
+        ]
+        best, *answers = (names.get(word, word) for word in (self.prediction, *self.answers))
+        return Prediction(self.id, best, answers[0] if answers else None, nbest, tuple(answers[1:]))
 
     @property
     def answers(self) -> tuple[str, ...]:
@@ -65,9 +84,13 @@ def to_predictions(corpus: Corpus, scores: Sequence[np.ndarray], nbest: int = 1)
     """`scores` has, for each example, the probability of each of its choices."""
     predictions = []
     for example, probabilities in enumerate(scores):
-        best = rank([corpus.words[word] for word in corpus.choices(example)], probabilities.tolist(), nbest)
-        answer, others = corpus.answer(example), corpus.others(example)
-        predictions.append(Prediction(corpus.id(example), best[0].word, answer, best, others))
+        choices, order = corpus.choices(example), np.argsort(-probabilities, kind="stable")[:nbest]
+        ranked = zip(order.tolist(), probabilities[order].tolist(), strict=True)  # ties fall as in `rank`
+        best = [Choice(corpus.words[choices[index]], float(prob)) for index, prob in ranked]
+        found = Prediction(
+            corpus.id(example), best[0].word, corpus.answer(example), best, corpus.others(example)
+        )
+        predictions.append(found.spelled(corpus.written(example)))
     return predictions
 
 
@@ -90,7 +113,7 @@ def read_predictions(path: AnyPath) -> list[Prediction]:
 
 
 def read_matching(path: AnyPath, examples: Sequence[Example], data_path: AnyPath) -> list[Prediction]:
-    """Each example's prediction, with the example's own answers. Those made for other data are refused."""
+    """Each example's prediction, with its own answers and spellings. Those for other data are refused."""
     remedy = "give the file that these predictions were made from, or predict again"
     ids = [position if example.id is None else example.id for position, example in enumerate(examples)]
     lines = _numbered(path, ids)
@@ -115,15 +138,17 @@ def read_matching(path: AnyPath, examples: Sequence[Example], data_path: AnyPath
     matched = []
     for place, ((number, prediction), example) in enumerate(zip(lines, examples, strict=True), 1):
         question = f"example {place} of {data_path}"
+        prediction = prediction.in_tokens(example.written)  # a file may also spell its words as tokens
         possible = {*example.tokens, *(example.candidates or ())}
         if strays := [choice.word for choice in prediction.nbest if choice.word not in possible]:
             raise UserError(f"{strays[0]!r} is not in {question}; {remedy}", path, number)
         if example.answer is not None:
-            if prediction.answer not in (None, *example.answers):
-                cause = f"its answer is {prediction.answer!r}, but that of {question} is {example.answer!r}"
+            if prediction.answer is not None and prediction.answer not in example.answers:
+                theirs, ours = example.spell(prediction.answer), example.spell(example.answer)
+                cause = f"its answer is {theirs!r}, but that of {question} is {ours!r}"
                 raise UserError(f"{cause}; {remedy}", path, number)
             prediction = replace(prediction, answer=example.answer, other_answers=example.other_answers)
-        matched.append(prediction)
+        matched.append(prediction.spelled(example.written))
     return matched
 
 

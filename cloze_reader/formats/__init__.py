@@ -45,7 +45,7 @@ def read_examples(
     warned of or refused. A caller that passes its own `health` gets the counts there, to report itself.
     """
     counts = health or Health()
-    examples = map(counts.count, _parse(path, format, counts.ignored_keys))
+    examples = map(counts.count, _parse(path, format, counts))
 
     def reported() -> Iterator[Example]:
         yield from examples
@@ -54,11 +54,11 @@ def read_examples(
     return examples if health else reported()
 
 
-def _parse(path: Questions, format: str | None, ignored_keys: list[str]) -> Iterator[Example]:
+def _parse(path: Questions, format: str | None, health: Health) -> Iterator[Example]:
     if format is not None and format not in FORMATS:
         raise UserError(f"there is no format {format!r}; choose from {', '.join(FORMATS)}")
     if not isinstance(path, str | os.PathLike):
-        return read_records(((None, record) for record in path), None, ignored_keys)
+        return read_records(((None, record) for record in path), None, health)
     if Path(path).is_dir():
         format = format or "deepmind"
     elif (container := containers.detect_container(path)) and format in (None, "lambada", *_CONTAINERS):
@@ -68,7 +68,7 @@ def _parse(path: Questions, format: str | None, ignored_keys: list[str]) -> Iter
         published.refuse_raw_book(path)
         format = format or published.detect_format(path)
     if format in _CONTAINERS:
-        return read_records(_CONTAINERS[format](path), path, ignored_keys)
+        return read_records(_CONTAINERS[format](path), path, health)
     return _PUBLISHED[format](path)
 
 

@@ -2,20 +2,23 @@
 
 import ast
 import csv
+import io
 import json
 import re
+import tokenize
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, pairwise
 
 from cloze_reader.errors import UserError
 from cloze_reader.files import MAX_LINE_CHARACTERS, AnyPath, decode_lines, open_binary, read_lines
 from cloze_reader.formats.example import excerpt
-from cloze_reader.formats.records import KEYS, Rows, plain_key
+from cloze_reader.formats.records import KEYS, Rows, plain_key, used_keys
 
 _HEADER_WITHIN = 20  # lines; a spreadsheet may have a title above it
-_STRING = r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
+_LIST_START = re.compile(r"""[\[({][\[\s]*+(?P<quote>['"])|\[[\[\s]*+[-\d\]]""")
+_MISSING = ("NA", "NaN", "NULL", "#N/A")  # as R, databases and spreadsheets write an empty cell
 
 
 def detect_container(path: AnyPath) -> str | None:
@@ -23,7 +26,7 @@ def detect_container(path: AnyPath) -> str | None:
         if file.read(4) == b"PAR1":
             return "parquet"
     start = "".join(islice(filter(str.strip, _pieces(path)), 3))
-    if re.match(r"""\s*(\[\s*)?\{\s*("[^"\n]*"\s*:|'\w+':|\}|$)|\s*\[\s*\]?\s*$""", start):
+    if re.match(r"""(\[\s*)?\{\s*("[^"\n]*"\s*:|'\w+':|\}|$)|\[\s*\]?$""", start.strip()):
         return "json"
     return "csv" if _header(path) else None
 
@@ -41,11 +44,9 @@ def json_rows(path: AnyPath) -> Rows:
 
 def _parse(text: str, path: AnyPath, line: int | None = None) -> object:
     try:
-        return json.loads(text.strip() if line else text, strict=False)
+        return json.loads(text.strip() if line else text, strict=False, parse_float=str)  # 3.50 stays so
     except (ValueError, RecursionError) as error:
-        remedy = (
-            "write one whole record on each line, or one array of them; if it was cut short, copy it again"
-        )
+        remedy = "write one whole record on each line, or one array; if it was cut short, copy it again"
         cause = f"not JSON ({re.sub('line [0-9]+ ', '', str(error))})"
         raise UserError(f"{cause}; {remedy}", path, line or getattr(error, "lineno", 1)) from None
 
@@ -56,35 +57,42 @@ def csv_rows(path: AnyPath) -> Rows:
         remedy = "start the file with a row that names them, such as document,question,answer"
         raise UserError(f"no header names the columns; {remedy}", path, 1)
     start, delimiter = found
-    quoted = delimiter != "\t" or _is_quoted(path, start)
-    rows = _cells(path, start, delimiter, quoted)
+    rows = _cells(path, start, delimiter, quoted=delimiter != "\t" or _is_quoted(path, start))
     _, header = next(rows)
     names = list(filter(None, map(plain_key, header)))
     if twice := [name for name in names if names.count(name) > 1]:
         raise UserError(f"two columns are named {excerpt(twice[0])}; rename one", path, start)
+    used = _used(header)
     for number, cells in rows:
         if cells == header or not any(cells):  # files joined by `cat` have a header at each joint
             continue
         if len(cells) < len(names) or any(cells[len(header) :]):
-            remedy = (
-                f"put a cell that holds {delimiter!r} in quotes; if the file was cut short, copy it again"
-            )
-            raise UserError(
-                f"the row has {len(cells)} cells and the header {len(header)}; {remedy}", path, number
-            )
-        yield number, {name: _cell(cell, path, number) for name, cell in zip(header, cells, strict=False)}
+            cause = f"the row has {len(cells)} cells and the header {len(header)}"
+            remedy = f"put a cell that holds {delimiter!r} in quotes; if it was cut short, copy it again"
+            raise UserError(f"{cause}; {remedy}", path, number)
+        row = {name: cell for name, cell in zip(header, cells, strict=False) if name in used}
+        for word in _MISSING:  # unless the question's own text has that word
+            if word in cells and not any(re.search(rf"\b{word}\b", c) for c in row.values() if c != word):
+                row = {name: cell for name, cell in row.items() if cell != word}
+        yield number, {name: _cell(row.get(name, ""), path, number) for name in header}
+
+
+def _used(columns: list[str]) -> list[str]:
+    """The other columns may hold anything, since they are never parsed."""
+    used = {*used_keys(list(map(plain_key, columns))), "qas"} - {""}
+    return [name for name in columns if plain_key(name) in used]
 
 
 def _header(path: AnyPath) -> tuple[int, str] | None:
     """The line that names the columns, and its delimiter."""
     lines = ((number, line) for number, line in read_lines(path) if line.strip())
     for place, (number, line) in enumerate(islice(lines, _HEADER_WITHIN)):
-        for delimiter in ",;\t|":
-            names = {plain_key(cell.strip().strip('"')) for cell in line.split(delimiter)}
+        for delimiter in ",;\t|" if len(line) < 1000 else "":
+            names = set(map(plain_key, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))))
             parts = [part for part, usual in KEYS.items() if names.intersection(usual)]
             # LAMBADA's has one column that we read, so it must also look like nothing else.
             is_lambada = place == 0 and "text" in names and re.fullmatch(r'[\w",;\t]+', line.strip())
-            if len(parts) > 1 and ("question" in parts or place == 0) and len(line) < 1000 or is_lambada:
+            if len(parts) > 1 and ("question" in parts or place == 0) or is_lambada:
                 return number, delimiter
     return None
 
@@ -100,49 +108,62 @@ def _cells(path: AnyPath, start: int, delimiter: str, quoted: bool) -> Iterator[
             yield number, [cell.strip() for cell in cells]
             number = start + reader.line_num
     except csv.Error as error:
-        remedy = (
-            'put a cell that holds " in quotes, and double those inside; if it was cut short, copy it again'
-        )
+        remedy = 'put a cell that holds " in quotes, and double that "; if it was cut short, copy it again'
         raise UserError(f"not CSV ({error}); {remedy}", path, number) from None
 
 
 def _is_quoted(path: AnyPath, start: int) -> bool:
     """pandas and spreadsheets quote the cells of TSV. Scripts do not, so a cell may begin with speech."""
-    try:
-        return all(number for number, _ in _cells(path, start, "\t", quoted=True))
-    except UserError:
-        return False
+    with suppress(UserError):
+        rows = (cells for _, cells in _cells(path, start, "\t", quoted=True))
+        tabs = max(len(next(rows)) - 1, 1)  # speech that a later row closes would swallow a row's tabs
+        return not any("\n" in cell and cell.count("\t") >= tabs for cells in rows for cell in cells)
+    return False
 
 
 def _cell(text: str, path: AnyPath, line: int) -> object:
-    """A list or a mapping, as JSON, Python or NumPy spells it; else text."""
-    if not re.fullmatch(r"""\[\s*(\[\s*)?(['"].*['"\]]|[\d.,\s]*)\s*\]|\{['"].*\}""", text, re.DOTALL):
+    """A list or a mapping, if JSON's or Python's parser says so; else text."""
+    if not (start := _LIST_START.match(text)) or text[0] + text[-1] not in ("[]", "()", "{}"):
         return text or None
     with suppress(ValueError, RecursionError):
-        return json.loads(text)
-    # NumPy writes no commas, and Python would join ['a' 'b'] into ['ab'].
-    spelled = re.sub(rf"{_STRING}(?!\s*[,:])|(\d|\])(?=\s+[\d\[])|{_STRING}", _with_comma, text)
-    with (
-        suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError),
-        warnings.catch_warnings(action="ignore"),
-    ):
-        return ast.literal_eval(spelled)
-    raise UserError(f'cannot read the list {excerpt(text)}; write it as ["cat", "dog"]', path, line)
+        return json.loads(text, parse_float=str)
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError, tokenize.TokenError):
+        # NumPy writes no commas, and Python would join ['a' 'b'] into ['ab'].
+        tokens = filter(None, map(_python_token, tokenize.generate_tokens(io.StringIO(text).readline)))
+        code = "".join(a + "," * (a not in "[({,:-" and b not in "])},:") for a, b in pairwise([*tokens, ""]))
+        with warnings.catch_warnings(action="ignore"):
+            return ast.literal_eval(code)
+    if start["quote"] and text[0] != "(":  # prose may stand in round brackets, or begin with [1]
+        raise UserError(f'cannot read the list {excerpt(text)}; write it as ["cat", "dog"]', path, line)
+    return text
 
 
-def _with_comma(found: re.Match[str]) -> str:
-    return found[0] if found[3] else found[0] + ","
+def _python_token(token: tokenize.TokenInfo) -> str:
+    if token.type == tokenize.ERRORTOKEN or (text := token.string.strip()) == "...":  # a list cut short
+        raise ValueError
+    return repr(text) if token.type == tokenize.NUMBER and "." in text else text  # 3.50 stays so
 
 
 def parquet_rows(path: AnyPath) -> Rows:
     import pyarrow.parquet  # slow to load
 
+    def check_size(size: float) -> None:
+        if size > MAX_LINE_CHARACTERS:
+            raise UserError(f"a row passes the limit of {MAX_LINE_CHARACTERS:,} bytes; shorten it", path)
+
     with open_binary(path) as file:
         try:
-            for batch in pyarrow.parquet.ParquetFile(file, page_checksum_verification=True).iter_batches(
-                1024
-            ):
-                yield from ((None, record) for record in batch.to_pylist())
+            table = pyarrow.parquet.ParquetFile(file, page_checksum_verification=True)
+            used = _used(names := table.schema_arrow.names)
+            for group in map(table.metadata.row_group, range(table.num_row_groups)):  # before any is unpacked
+                for column in map(group.column, range(group.num_columns)):
+                    if column.path_in_schema.partition(".")[0] in used:
+                        check_size(column.total_uncompressed_size / max(group.num_rows, 1))
+            for row in table.iter_batches(1, columns=used):
+                check_size(row.nbytes)
+                yield None, dict.fromkeys(names) | row.to_pylist()[0]
+        except UserError:
+            raise
         except (pyarrow.ArrowException, OSError, ValueError) as error:
             cause = f"is not a whole Parquet file ({excerpt(str(error))})"
             raise UserError(f"{cause}; download it again, or check --format", path) from None
@@ -150,9 +171,6 @@ def parquet_rows(path: AnyPath) -> Rows:
 
 def _pieces(path: AnyPath) -> Iterator[str]:
     """The lines. JSON that passes their limit, as a whole array on one line may, comes in pieces."""
-
-    def is_long_json(piece: str) -> bool:
-        return len(piece) == MAX_LINE_CHARACTERS and '":' in piece
-
     with open_binary(path) as file:
-        yield from (text for _, text in decode_lines(file, path, is_long_json))
+        pieces = decode_lines(file, path, lambda piece: len(piece) == MAX_LINE_CHARACTERS and '":' in piece)
+        yield from (text for _, text in pieces)

@@ -1,13 +1,15 @@
 """One cloze question, as every input format yields it, and how its gap is found."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from itertools import chain
+from typing import TypeVar
 
 from cloze_reader.errors import UserError
 from cloze_reader.files import AnyPath
 from cloze_reader.formats.tokeniser import split_sentences
+from cloze_reader.formats.written import Written, readable
 
 GAP = "XXXXX"
 NEWS_GAP = "@placeholder"
@@ -15,6 +17,7 @@ ENTITY_PREFIX = "@entity"
 
 MAX_DOCUMENT_TOKENS = 100_000
 MAX_QUERY_TOKENS = 1_000
+NO_DOCUMENT_REMEDY = "let a language model alone choose among candidates (python -m rerank baseline)"
 
 # Spellings of the gap. A query's gap is the first of these that it holds, so beside XXXXX a run of small x's
 # or of underscores is ordinary text, as it is in the published sets. A Chinese keyboard types full widths.
@@ -28,6 +31,14 @@ OTHER_GAP_PATTERNS = (
     re.compile(r"(?<!\w)(?:[XxＸｘ]{4}|[_＿]{2})(?!\w)"),
     re.compile(r"(?<!\w)(?:[XＸ]{3}|[_＿](?: [_＿])*)(?!\w)"),
 )
+# In a user's own question. Those that are sure are a gap even beside another; "Mr. ___" withholds a name.
+_GAP_PATTERNS = (NEWS_GAP_PATTERN, *X_PATTERNS, *OTHER_GAP_PATTERNS)
+_BLANK = r"(?<!\w)(?<!Mr\. )(?<!Mrs\. )(?<!Miss )[_＿]{3,}(?!\w)"
+SURE_GAP = re.compile(f"[XＸ]{{5,}}|{_BLANK}|(?i:{NEWS_GAP}|{NAMED_GAP_PATTERN.pattern})")
+
+_PUNCTUATION = re.compile(r"[\W_]+|-[LR][RSC]B-", re.IGNORECASE)  # the second is a Penn Treebank bracket
+
+Word = TypeVar("Word", str, int)  # a token, or its number in a corpus
 
 
 def is_entity(word: str) -> bool:
@@ -36,7 +47,7 @@ def is_entity(word: str) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class Example:
-    """A document and a query, as tokens in their original spelling."""
+    """A document and a query, as the tokens that a reader sees, and beside them as they were written."""
 
     document: list[list[str]]  # sentences; a format with no sentence breaks gives one
     query: list[str]
@@ -45,6 +56,7 @@ class Example:
     candidates: list[str] | None = None  # distinct and not empty, where the data lists them
     id: str | int | None = None  # the user's own name for the question
     other_answers: tuple[str, ...] = ()  # just as right as `answer`, which is the one that training uses
+    written: Written | None = field(default=None, compare=False, repr=False)  # None if it came as tokens
 
     @property
     def answers(self) -> tuple[str, ...]:
@@ -63,25 +75,68 @@ class Example:
 
     @property
     def choices(self) -> list[str]:
-        """What a system ranks: the candidates, else the document's entities, else all its words."""
-        if self.candidates:
-            return self.candidates
-        words = [word for word in dict.fromkeys(self.tokens) if word != GAP] or [GAP]
-        return [word for word in words if is_entity(word)] or words
+        """What a system ranks."""
+        return choices_among(
+            self.candidates, lambda: filter(is_entity, self.tokens), lambda: self.tokens, GAP
+        )
+
+    @property
+    def word_choices(self) -> list[str]:
+        """The choices of a system that, unlike a reader, cannot learn that punctuation is no answer."""
+        choices = self.choices
+        return self.candidates or [word for word in choices if not _PUNCTUATION.fullmatch(word)] or choices
+
+    @property
+    def document_text(self) -> str:
+        """The user's own text. Only a document that came as tokens is detokenised."""
+        return readable(self.written.document if self.written else None, self.tokens)
+
+    @property
+    def question_text(self) -> str:
+        """Likewise, with `query[gap]` for its gap."""
+        return readable(self.written.question if self.written else None, self.query)
+
+    def spell(self, token: str) -> str:
+        """A choice as the user wrote it: AT&T for the token AT_&_T."""
+        return self.written.spellings.get(token, token) if self.written else token
+
+    def token(self, word: str) -> str:
+        """Undo `spell`. A word that is a token already stays as it is."""
+        return self.written.tokens.get(word, word) if self.written else word
+
+
+def choices_among(
+    candidates: list[Word] | None,
+    markers: Callable[[], Iterable[Word]],
+    words: Callable[[], Iterable[Word]],
+    gap: Word,
+) -> list[Word]:
+    """The candidates, else the document's entity markers, else all its words but the gap; each once."""
+    if listed := candidates or list(dict.fromkeys(markers())):
+        return listed
+    distinct = dict.fromkeys(words())
+    distinct.pop(gap, None)
+    return list(distinct) or [gap]
+
+
+def gap_marker(query: list[str]) -> str:
+    return NEWS_GAP if NEWS_GAP in query else GAP
 
 
 def split_query(text: str, marker: str = GAP) -> list[str]:
     """The tokens of a query, with its gap as a token of its own, spelled `marker`."""
     # The format's own marker comes first: beside @placeholder, "xxxxx" is an ordinary word.
     patterns = (*X_PATTERNS, NEWS_GAP_PATTERN) if marker == GAP else (NEWS_GAP_PATTERN, *X_PATTERNS)
-    return mark_gaps(text, (*patterns, *OTHER_GAP_PATTERNS), marker).split()
+    return mark_gaps(text, (*patterns, *OTHER_GAP_PATTERNS), f" {marker} ").split()
 
 
-def mark_gaps(text: str, patterns: Iterable[re.Pattern[str]], marker: str = GAP) -> str:
-    """Put `marker`, between spaces, for each match of the first pattern that has one."""
+def mark_gaps(
+    text: str, patterns: Iterable[re.Pattern[str]] = _GAP_PATTERNS, marker: str = f" {GAP} "
+) -> str:
+    """Put `marker` for each match of the first pattern that has one."""
     for pattern in patterns:
         if pattern.search(text):
-            return pattern.sub(f" {marker} ", text)
+            return pattern.sub(marker, text)
     return text
 
 
@@ -95,11 +150,12 @@ def checked_example(
     marker: str = GAP,
     candidates: list[str] | None = None,
     id: str | int | None = None,
+    needs_document: bool = True,
 ) -> Example:
     """An example with its gap located, or a refusal that names `path` and `line`."""
     size = sum(map(len, document))
-    if size == 0:
-        raise UserError("the question has no document; add its text, or remove the question", path, line)
+    if size == 0 and needs_document:
+        raise UserError(f"the question has no document; add its text, or {NO_DOCUMENT_REMEDY}", path, line)
     for part, n, limit in ("document", size, MAX_DOCUMENT_TOKENS), ("query", len(query), MAX_QUERY_TOKENS):
         if n > limit:
             raise UserError(f"the {part} has {n:,} tokens and the limit is {limit:,}; shorten it", path, line)

@@ -1,5 +1,6 @@
 """The one check of a whole set of questions: what would make its accuracy mean less than it seems to."""
 
+import re
 from dataclasses import dataclass, field
 
 from cloze_reader.errors import UserError, warn
@@ -25,6 +26,8 @@ class Health:
     faults: dict[str, int] = field(default_factory=dict)  # how many answers have each of _FAULTS
     first: dict[str, str] = field(default_factory=dict)  # and the first that has it
     ignored_keys: list[str] = field(default_factory=list)
+    buried: int = 0  # candidates that the document has only as part of a token
+    first_buried: str = ""
 
     def count(self, example: Example) -> Example:
         self.questions += 1
@@ -35,6 +38,9 @@ class Health:
             if all(faults):
                 self.faults[faults[0]] = self.faults.get(faults[0], 0) + 1
                 self.first.setdefault(faults[0], f"{excerpt(example.answer)} in question {self.questions}")
+        if self.reads_documents and example.written and (buried := _buried_candidates(example)):
+            self.buried += len(buried)
+            self.first_buried = self.first_buried or f"{excerpt(buried[0])} in question {self.questions}"
         return example
 
     def report(self, path: AnyPath | None) -> None:
@@ -56,6 +62,9 @@ class Health:
             warn(f"{cause}; if they should have one, write it as XXXXX", path)
         for cause in found.values():
             warn(f"{cause}, so no reader can give them", path)
+        if self.buried:
+            cause = f"{self.buried} candidates stand in their document only inside a longer word or candidate"
+            warn(f"{cause} (first, {self.first_buried}), so no reader can give them", path)
 
     def _fault(self, example: Example, answer: str) -> str:
         unlisted, absent, unmarked = _FAULTS
@@ -68,3 +77,21 @@ class Health:
         if example.candidates or answer.startswith(ENTITY_PREFIX):
             return ""
         return unmarked if f" {ENTITY_PREFIX}" in " ".join(["", *example.tokens]) else ""
+
+
+def _buried_candidates(example: Example) -> list[str]:
+    """Such as York, where the document has only the candidate New York."""
+    tokens = set(example.tokens)
+    if not (absent := [token for token in example.candidates or () if token not in tokens]):
+        return []
+    words = _words(" ".join(example.tokens))
+    known, text = set(words), f" {' '.join(words)} "
+    return [
+        example.spell(token)
+        for token in absent
+        if known.issuperset(own := _words(token)) and f" {' '.join(own)} " in text
+    ]
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", text.lower())

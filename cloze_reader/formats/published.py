@@ -24,7 +24,7 @@ from cloze_reader.formats.tokeniser import split_sentences
 
 CBT_CANDIDATES = 10
 
-# Neighbouring CBT questions share most of their sentences. They then share their words too, in memory.
+# Neighbouring questions share their news story, or most of CBT's sentences. They then share its words too.
 _split = lru_cache(maxsize=64)(str.split)
 
 
@@ -115,7 +115,7 @@ def read_stanford(path: AnyPath) -> Iterator[Example]:
         if id is not None and not _is_word(id):
             raise _cut_short("its id", path, number)
         words = split_query(query, NEWS_GAP)
-        yield checked_example([document.split()], words, answer, path, start, marker=NEWS_GAP, id=id)
+        yield checked_example([_split(document).copy()], words, answer, path, start, marker=NEWS_GAP, id=id)
 
 
 def read_deepmind(path: AnyPath) -> Iterator[Example]:

@@ -2,17 +2,19 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 from cloze_reader.errors import UserError
 from cloze_reader.files import AnyPath
-from cloze_reader.formats.example import Example, checked_example, excerpt, split_query
+from cloze_reader.formats.example import GAP, SURE_GAP, Example, checked_example, excerpt, split_query
+from cloze_reader.formats.health import Health
 from cloze_reader.formats.published import cbt_candidates, lambada_example
-from cloze_reader.formats.text import check_characters, check_id, make_example
+from cloze_reader.formats.split_records import from_record
+from cloze_reader.formats.text import check_characters, check_id, make_example, refuse_place
 from cloze_reader.formats.tokeniser import is_tokenised, tokenise
+from cloze_reader.formats.written import Written, respelled, sentence_texts
 
 # The keys that are read, in any letter case. Where a record has several for one part, the first here wins.
 KEYS = {
@@ -27,14 +29,14 @@ _ONE_CANDIDATE = re.compile(r"(option|choice|candidate)_?(\d+|[a-j])")  # a key 
 Rows = Iterable[tuple[int | None, object]]  # each record, after its line where it has one
 
 
-def read_records(rows: Rows, path: AnyPath | None, ignored: list[str]) -> Iterator[Example]:
-    """The records' examples. Keys that were not read are added to `ignored`."""
+def read_records(rows: Rows, path: AnyPath | None, health: Health) -> Iterator[Example]:
+    """The records' examples. Keys that were not read are noted in `health`."""
     for number, (line, row) in enumerate(rows, 1):
         try:
             if isinstance(row, Example):
                 yield row
             elif isinstance(row, Mapping):
-                yield from (_example(record, ignored) for record in _one_for_each_query(row))
+                yield from (_example(record, health) for record in _one_for_each_query(row))
             else:
                 shape = '{"document": ..., "question": ...}'
                 raise UserError(f"expected a record, but found {excerpt(str(row))}; write each as {shape}")
@@ -46,24 +48,34 @@ def plain_key(key: object) -> str:
     return re.sub(r"[\s-]+", "_", str(key).strip().lower())
 
 
-def _example(record: Mapping, ignored: list[str]) -> Example:
+def used_keys(names: Collection[str]) -> list[str]:
+    """Among these plain keys, the one for each part of KEYS or else "", then any that hold one candidate."""
+    parts = {part: next((key for key in usual if key in names), "") for part, usual in KEYS.items()}
+    return [*parts.values(), *filter(_ONE_CANDIDATE.fullmatch, () if parts["candidates"] else names)]
+
+
+def _example(record: Mapping, health: Health) -> Example:
+    if "as_written" in record:
+        return from_record(record)
     values = {plain_key(key): value for key, value in record.items()}
     values |= {key: record[key] for key in values if key in record}  # "answer" wins over "Answer"
-    keys = {part: next((key for key in usual if key in values), "") for part, usual in KEYS.items()}
-    document, question, answer, candidates, id = (
-        _value(values[key] if key else None) for key in keys.values()
-    )
-    used = ["", *keys.values(), *ignored]
-    if not keys["candidates"] and (columns := list(filter(_ONE_CANDIDATE.fullmatch, values))):
-        candidates = [word for key in columns if (word := _value(values[key])) is not None]
-        used += columns
-    ignored += [key for key in values if key not in used]
+    keys = dict(zip(KEYS, used := used_keys(values), strict=False))
+    document, question, answer, candidates, id, *options = (_value(values[k] if k else None) for k in used)
+    known = {"", "cloze_reader", *used, *health.ignored_keys}  # "cloze_reader" marks a file that we wrote
+    health.ignored_keys += [key for key in values if key not in known]
 
-    if isinstance(candidates, str):
-        candidates = _split_list(candidates)
+    candidates = _split_list(candidates) if isinstance(candidates, str) else candidates
+    candidates = [word for word in options if word is not None] or candidates
+    if keys["answer"] in ("label", "gold") and isinstance(candidates, list):  # these keys often hold a place
+        refuse_place(answer, candidates, 'give the word itself, under the key "answer"')
     if keys["id"] == "idx" and isinstance(id, Mapping):  # ReCoRD numbers its passages and its queries
         id = id.get("query")
     check_id(id)
+
+    # LAMBADA's passages, which are in lower case, may have a run of underscores between scenes.
+    text = str(document) if keys["document"] == "text" and not keys["question"] else ""
+    if SURE_GAP.search(text.replace("_", "") if text.islower() else text):
+        (document, question), keys["question"] = _take_question(text), "text"
 
     # Hugging Face's copies of the published sets.
     shape = keys["document"], keys["question"], keys["candidates"]
@@ -74,23 +86,23 @@ def _example(record: Mapping, ignored: list[str]) -> Example:
         if is_tokenised(whole) and answer.strip() and " " not in "".join([answer, *candidates]):  # CBT
             story, listed = list(filter(None, map(str.split, document))), cbt_candidates(candidates) or None
             return checked_example(story, split_query(question), answer.strip(), candidates=listed, id=id)
-    if shape == ("passage", "query", "entities") and _strings([document, question], candidates):  # ReCoRD
-        document = _free_entities(document.replace("@highlight", "\n\n"), candidates)
-        question = _free_entities(question, candidates)
+    if spans := shape == ("passage", "query", "entities") and _strings([document, question], candidates):
+        document = document.replace("@highlight", "\n\n")  # ReCoRD
         if "@placeholder" in question:  # then a run of underscores is ordinary text
             question = re.sub("_{3,}", "__", question)
 
-    for part in "document", "question":
+    for part in ["document"] * health.reads_documents + ["question"]:
         if not keys[part]:
             cause = f'there is no "{part}" among the keys {excerpt(", ".join(values))}'
             raise UserError(f"{cause}; give it one of the names {', '.join(KEYS[part])}")
-    document, question = ("" if text is None else text for text in (document, question))  # an empty cell
+    document, question = ("" if cell is None else cell for cell in (document, question))  # an empty cell
     if keys["document"] == "sentences" and _strings(document):
         document = "\n\n".join(document)
+    answers: list = [answer]
     if keys["answer"] == "answers" and isinstance(answer, list | str):
         answers = answer.split("|") if isinstance(answer, str) else answer
-        return make_example(document, question, None, candidates, id, answers=answers)
-    return make_example(document, question, answer, candidates, id)
+    parts = document, question, None, candidates, id
+    return make_example(*parts, answers=answers, spans=spans, needs_document=health.reads_documents)
 
 
 def _value(value: Any) -> Any:
@@ -108,36 +120,31 @@ def _strings(*lists: object) -> bool:
 
 
 def _split_list(text: str) -> list[str] | None:
-    """Candidates in one string, as a spreadsheet's cell holds them. The comma of 1,000 separates nothing."""
-    for separator in r"\|", r"[;\n]", r"(?<!\d),|,(?!\d{3})":
-        if re.search(separator, text):
-            return re.split(separator, text)
+    """Candidates in one string, as a spreadsheet's cell holds them. Beside 1,000, a comma needs a space."""
+    for separator in r"\|", r"[;\n]", r",\s" if re.search(r"\d,\d{3}\b", text) else ",":
+        first, *others = re.split(separator, text)
+        if others and sum(map(first.count, "([{")) <= sum(map(first.count, ")]}")):  # but not [cat, dog]
+            return [first, *others]
     if text.strip():
         raise UserError(f'the candidates {excerpt(text)} are not a list; write ["cat", "dog"] or cat|dog')
     return None
 
 
+def _take_question(text: str) -> tuple[str, str]:
+    """The sentences without a gap, and those with one."""
+    sentences = sentence_texts(tokenise(marked := SURE_GAP.sub(GAP, text)), marked)
+    return "".join(s for s in sentences if GAP not in s), "".join(s for s in sentences if GAP in s).strip()
+
+
 def _lambada(text: str) -> Example:
     check_characters(text, "text")
-    words = text.split() if is_tokenised(text) else list(chain.from_iterable(tokenise(text)))
+    words = text.split() if is_tokenised(text) else [word for words in tokenise(text) for word in words]
     if len(words) < 2 or not any(map(str.isalnum, words[-1])):
-        cause = (
-            'a record with only a "text" is a LAMBADA passage, which ends with its answer, but this does not'
-        )
+        cause = 'a "text" alone has a gap, or ends with its answer as in LAMBADA, but this does neither'
         raise UserError(f'{cause}; give a "question" too')
-    return lambada_example(words)
-
-
-def _free_entities(text: str, entities: list[str]) -> str:
-    """ReCoRD's entities are spans of characters, such as the "Paris" of "Paris-based"."""
-    if not (joined := [entity for entity in entities if f"{entity}-" in text or f"-{entity}" in text]):
-        return text
-    # Longest first, so that "Rolls-Royce" stays whole beside "Rolls".
-    hyphenated = [entity for entity in entities if "-" in entity]
-    names = "|".join(map(re.escape, sorted(filter(None, joined + hyphenated), key=len, reverse=True)))
-    return re.sub(
-        rf"(-?)(?<!\w)({names})(?!\w)(-?)", lambda found: " ".join(filter(None, found.groups())), text
-    )
+    example = lambada_example(words)
+    start, asked, _ = sentence_texts([words[: -len(example.query)], example.query[:-1], words[-1:]], text)
+    return replace(example, written=Written(start + asked, asked + GAP, respelled(words, text)))
 
 
 def _one_for_each_query(record: Mapping) -> list[Mapping]:
@@ -149,6 +156,4 @@ def _one_for_each_query(record: Mapping) -> list[Mapping]:
         entities = sorted({text[span["start"] : span["end"] + 1] for span in record["passage"]["entities"]})
         return [{"passage": text, "entities": entities, **query} for query in record["qas"]]
     except (KeyError, TypeError):
-        raise UserError(
-            'it has "qas", but not as ReCoRD does; give each question a record of its own'
-        ) from None
+        raise UserError('it has "qas", but not as ReCoRD does; give each question its own record') from None

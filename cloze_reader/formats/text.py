@@ -4,29 +4,16 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
-from statistics import mode
 from typing import Any
 
 from cloze_reader.errors import UserError
-from cloze_reader.formats.example import (
-    GAP,
-    NAMED_GAP_PATTERN,
-    NEWS_GAP_PATTERN,
-    OTHER_GAP_PATTERNS,
-    X_PATTERNS,
-    Example,
-    checked_example,
-    excerpt,
-    mark_gaps,
-)
-from cloze_reader.formats.tokeniser import ends_sentence, is_chinese, split_sentences, tokenise
+from cloze_reader.formats.example import GAP, SURE_GAP, Example, checked_example, excerpt, mark_gaps
+from cloze_reader.formats.phrases import Finder, finder, merge, rejoin, unhyphenate
+from cloze_reader.formats.tokeniser import is_chinese, split_sentences, tokenise
+from cloze_reader.formats.written import Written, respelled
 
 Text = str | Sequence[str]
 
-_GAP_PATTERNS = (NEWS_GAP_PATTERN, *X_PATTERNS, *OTHER_GAP_PATTERNS)
-# The spellings that are a gap even beside another. In "Mr. ___", old books leave out a name.
-_BLANK = r"(?<!\w)(?<!Mr\. )(?<!Mrs\. )(?<!Miss )[_＿]{3,}(?!\w)"
-_SURE_GAP = re.compile(f"[XＸ]{{5,}}|{_BLANK}|(?i:{NAMED_GAP_PATTERN.pattern})")
 _PUNCTUATION = " .,;:!?\"'“”‘’。，！？"
 
 
@@ -38,38 +25,61 @@ def make_example(
     id: str | int | None = None,
     *,
     answers: Sequence[Text] = (),
+    spans: bool = False,
+    needs_document: bool = True,
 ) -> Example:
     """Build an example from raw strings or token lists. XXXXX, ___, [MASK] or the like marks the gap.
 
     A candidate of several words becomes one token, New_York, wherever it stands. An answer of several
     words must be such a candidate: merging it alone would show the reader where the answer is.
-    `answers` lists further right answers.
+    `answers` lists further right answers. With `spans`, as in ReCoRD, no candidate stays in a compound.
     """
     check_id(id)
     if not isinstance(candidates, list | tuple | None):
         raise UserError('the candidates are not a list; write them as ["cat", "dog"]')
-    document, query = _as_prose(document), _query(_as_prose(question))
-    sentences, raw = _document(document), isinstance(document, str)
-    text = _searchable(sentences)
+    if candidates and len(candidates) == 1 and isinstance(candidates[0], list | tuple):  # a list for each gap
+        candidates = candidates[0]
+    document, question = _as_prose(document), _as_prose(question)
+    sentences, query, raw = _document(document), _query(question), isinstance(document, str)
+    find = finder(sentences)
 
-    options = [_spellings(candidate, "candidate", text, raw) for candidate in candidates or ()]
-    options = list(filter(None, options))
-    if len(options) > 1 and all(spellings[0].endswith(" .") for spellings in options):  # "cat.", "dog."
-        options = [spellings[-1:] for spellings in options]
-    phrases = [_find(spellings, text) or spellings[0] for spellings in options]
+    options = dict(_spellings(value, "candidate", find, raw) for value in candidates or ())
+    options = {written: spellings for written, spellings in options.items() if spellings}
+    if len(options) > 1 and all(spellings[0].endswith(" .") for spellings in options.values()):  # cat., dog.
+        options = {written: spellings[-1:] for written, spellings in options.items()}
+    names = {name for name, spellings in options.items() if spans or not find(spellings)}
+    if isinstance(document, str) and (parted := unhyphenate(document, names, options)) != document:
+        find, spans = finder(sentences := tokenise(parted)), True
+    if spans and isinstance(question, str):
+        query = _query(unhyphenate(question, names, options))
+    phrases, find_merged = [find(spellings) or spellings[0] for spellings in options.values()], find
     if long_phrases := {tuple(phrase.split()) for phrase in phrases if " " in phrase}:
-        sentences = [_merge(sentence, long_phrases) for sentence in _rejoined(sentences, long_phrases)]
-        query, merged = _merge(query, long_phrases), _searchable(sentences)
-        # One that stood only inside a longer candidate is now absent, so it too may take another case.
-        phrases = [_find([phrase.replace(" ", "_")], merged) or phrase for phrase in phrases]
-    listed = list(dict.fromkeys(phrase.replace(" ", "_") for phrase in phrases))
+        *sentences, query = merge([*rejoin(sentences, long_phrases), query], long_phrases)
+        find_merged = finder(sentences)
+    # One that stood only inside a longer candidate is now absent, so it too may take another case.
+    tokens = [find_merged([token]) or token for token in (phrase.replace(" ", "_") for phrase in phrases)]
+    listed = list(dict.fromkeys(tokens))
+    example = checked_example(sentences, query, None, id=id, needs_document=needs_document or not listed)
 
-    given = [_spellings(value, "answer", text, raw) for value in [answer, *answers] if value is not None]
-    right = list(dict.fromkeys(_answer(spellings, listed, text) for spellings in given if spellings))
-    example = checked_example(sentences, query, None, candidates=listed or None, id=id)
+    given = [_spellings(value, "answer", find, raw)[1] for value in [answer, *answers] if value is not None]
+    right = list(dict.fromkeys(_answer(spellings, listed, find) for spellings in given if spellings))
     # Training uses the first, so that must be one which a reader can give.
-    right.sort(key=lambda word: not any(word in s for s in sentences) or bool(listed) and word not in listed)
-    return replace(example, answer=right[0], other_answers=tuple(right[1:])) if right else example
+    right.sort(key=lambda word: find_merged([word]) != word or bool(listed) and word not in listed)
+
+    text, asked = _text(document, example.tokens), _text(question, query)
+    spelled = respelled(example.tokens, text) if text and not listed else {}
+    spelled |= {token: name for token, name in zip(tokens, options, strict=True) if token not in options}
+    written = Written(text, asked and mark_gaps(asked, marker=GAP), spelled)
+    first, others = right[0] if right else None, tuple(right[1:])
+    return replace(example, answer=first, other_answers=others, candidates=listed or None, written=written)
+
+
+def _text(value: Any, tokens: list[str]) -> str | None:
+    """What the user wrote, unless that was just these tokens."""
+    if isinstance(value, str):
+        return value
+    words = [word for part in value for word in ([part] if isinstance(part, str) else part)]
+    return None if words == tokens else " ".join(words)
 
 
 def check_id(id: object) -> None:
@@ -105,13 +115,11 @@ def _document(document: object) -> list[list[str]]:
 
 
 def _query(question: object) -> list[str]:
-    raw = isinstance(question, str)
     text = question if isinstance(question, str) else " ".join(_tokens(question, "question"))
     check_characters(text, "question")
-    text = mark_gaps(text, _GAP_PATTERNS)
-    if (gaps := len(_SURE_GAP.findall(text))) > 1:
+    if (gaps := len(SURE_GAP.findall(text := mark_gaps(text)))) > 1:
         raise UserError(f"the question has {gaps} gaps; a reader fills one, so keep one")
-    if not raw:
+    if not isinstance(question, str):
         return text.split()
     # The spaces just added would make an opening quote, as in "XXXXX, look like a closing one.
     if not is_chinese(text):
@@ -119,48 +127,39 @@ def _query(question: object) -> list[str]:
     return list(chain.from_iterable(tokenise(text)))
 
 
-def _spellings(value: object, name: str, text: str, raw: bool) -> list[str]:
-    """An answer or a candidate, split as the document was: as given, then without punctuation around it."""
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        value = str(value)
+def _spellings(value: object, name: str, find: Finder, raw: bool) -> tuple[str, list[str]]:
+    """An answer or a candidate as written, and split as the document was: whole, then without punctuation."""
+    value = str(value) if isinstance(value, int | float) and not isinstance(value, bool) else value
     if not isinstance(value, str):
-        return list(filter(None, [" ".join(_tokens(value, name))]))
-    check_characters(value, name)
+        return (phrase := " ".join(_tokens(value, name))), [phrase] if phrase else []
+    check_characters(value := value.strip(), name)
+    if re.fullmatch(r"-?\d+\.0", value):  # pandas writes 2001.0 in a column that has an empty cell
+        value = find([value, value.removesuffix(".0")]) or value
     spellings = []
     for spelling in dict.fromkeys([value, value.strip(_PUNCTUATION)]):
         whole = "_".join(spelling.split())
         words = chain.from_iterable(tokenise(spelling)) if raw else spelling.split()
-        spellings.append(whole if f" {whole} " in text else " ".join(words))
-    return list(filter(None, spellings))
+        spellings.append(whole if find([whole]) == whole else " ".join(words))
+    return value, list(filter(None, spellings))
 
 
-def _answer(spellings: list[str], candidates: list[str], text: str) -> str:
+def _answer(spellings: list[str], candidates: list[str], find: Finder) -> str:
     words = [spelling for spelling in spellings if " " not in spelling]
-    if listed := _find([spelling.replace(" ", "_") for spelling in spellings], _searchable([candidates])):
+    if listed := finder([candidates])(spelling.replace(" ", "_") for spelling in spellings):
         return listed
     if not words:
         remedy = "list it among the candidates, which merges it into one token, or use one word"
         raise UserError(f"the answer {excerpt(spellings[0])} has several words; {remedy}")
-    place = re.fullmatch(r"(\d{1,3})(\.0)?", words[0])
-    if candidates and place and int(place[1]) <= len(candidates) and not any(map(str.isdigit, candidates)):
-        cause = f"the answer {words[0]} is a place among the candidates, which may count from 0 or from 1"
-        raise UserError(f"{cause}; give the word itself")
-    return _find(words, text) or words[0]
+    if not any(map(str.isdigit, candidates)):
+        refuse_place(words[0], candidates, "give the word itself")
+    return find(words) or words[0]
 
 
-def _searchable(sentences: list[list[str]]) -> str:
-    """Every token between spaces, so that a phrase is found only whole, and within one sentence."""
-    return "\n".join(f" {' '.join(sentence)} " for sentence in sentences)
-
-
-def _find(spellings: list[str], text: str) -> str | None:
-    """The first of these that `text` holds: as it is, or else in the case that is commonest there."""
-    for spelling in spellings:
-        if f" {spelling} " in text:
-            return spelling
-        if found := re.findall(f"(?<= ){re.escape(spelling)}(?= )", text, re.IGNORECASE):
-            return mode(found)
-    return None
+def refuse_place(answer: object, candidates: Sequence, remedy: str) -> None:
+    place = re.fullmatch(r"(\d{1,3})(\.0)?", str(answer))
+    if candidates and place and int(place[1]) <= len(candidates):
+        cause = f"the answer {answer} may be a place among the candidates, which may count from 0 or from 1"
+        raise UserError(f"{cause}; {remedy}")
 
 
 def _tokens(tokens: object, name: str) -> list[str]:
@@ -177,26 +176,3 @@ def _not_text(value: object, name: str) -> UserError:
 def check_characters(text: str, name: str) -> None:
     if re.search("[\0\ud800-\udfff]", text):
         raise UserError(f"the {name} holds bytes that are not UTF-8 text; remove them, or save it as UTF-8")
-
-
-def _rejoined(sentences: list[list[str]], phrases: set[tuple[str, ...]]) -> list[list[str]]:
-    """A stop inside a phrase, as in "Yahoo! News", ends no sentence."""
-    stops = [(list(p[:n]), p[n]) for p in phrases for n in range(1, len(p)) if ends_sentence(p[n - 1])]
-    joined: list[list[str]] = []
-    for words in sentences:
-        if joined and any(joined[-1][-len(start) :] == start and words[0] == after for start, after in stops):
-            joined[-1] = joined[-1] + words
-        else:
-            joined.append(words)
-    return joined
-
-
-def _merge(tokens: list[str], phrases: set[tuple[str, ...]]) -> list[str]:
-    """Join each phrase into one token, longest first."""
-    sizes = sorted(set(map(len, phrases)), reverse=True)
-    merged, start = [], 0
-    while start < len(tokens):
-        size = next((size for size in sizes if tuple(tokens[start : start + size]) in phrases), 1)
-        merged.append("_".join(tokens[start : start + size]))
-        start += size
-    return merged

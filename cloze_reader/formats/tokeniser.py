@@ -9,14 +9,15 @@ _CHINESE_MARKS = "。！？，、；：“”‘’「」『』（）《》"
 _CHINESE_TOKEN = re.compile(rf"[{_CHINESE_MARKS}]|[^\s{_CHINESE_MARKS}]+")
 
 # Typographic marks as the ASCII that CBT uses. Soft hyphens and zero-width marks are dropped.
-_PLAIN = str.maketrans(
+INVISIBLE = "\u00ad\u200b\u200c\u200d\u2060\ufeff"
+PLAIN_MARKS = str.maketrans(
     dict.fromkeys("“„«", " `` ")
     | dict.fromkeys("”»", " '' ")
     | dict.fromkeys("—–―", " -- ")
     | {"‘": "`", "’": "'", "ʼ": "'", "…": "...", "‐": "-", "‑": "-"}
-    | dict.fromkeys("\u00ad\u200b\u200c\u200d\u2060\ufeff", "")
+    | dict.fromkeys(INVISIBLE, "")
 )
-_BRACKETS = {"(": "-LRB-", ")": "-RRB-", "[": "-LSB-", "]": "-RSB-", "{": "-LCB-", "}": "-RCB-"}
+BRACKETS = {"(": "-LRB-", ")": "-RRB-", "[": "-LSB-", "]": "-RSB-", "{": "-LCB-", "}": "-RCB-"}
 _CLITIC = r"(?i:n't|'(?:s|m|d|ll|re|ve))(?![^\W_])"
 _TOKEN = re.compile(
     rf"""
@@ -38,11 +39,6 @@ _OPENS_AFTER = frozenset("([{-\"'`")
 _SENTENCE_END = re.compile(r"\.|[?!]+|[。！？]+")
 _CLOSERS = frozenset(["''", "'", ")", "]", "}", "-RRB-", "-RSB-", "-RCB-", "”", "’", "」", "』", "）"])
 
-_UNSPELLED = {token: mark for mark, token in _BRACKETS.items()} | {"``": '"', "''": '"', "`": "'"}
-_JOINS_NEXT = re.compile(r"``?|-L[RSC]B-|[(\[{$£“‘]")
-_JOINS_LAST = re.compile(rf"''?|-R[RSC]B-|[)\]}}%,;:”’]|[.?!]+|{_CLITIC}")
-_SPACE_IN_CHINESE = re.compile(r" (?=[\u3000-\u9fff\uff00-\uffef])|(?<=[\u3000-\u9fff\uff00-\uffef]) ")
-
 
 def tokenise(text: str) -> list[list[str]]:
     """Sentences of tokens, from English or from Chinese with spaces between its words.
@@ -53,17 +49,6 @@ def tokenise(text: str) -> list[list[str]]:
     split_words = _CHINESE_TOKEN.findall if is_chinese(text) else _english_tokens
     paragraphs = re.split(r"\n\s*\n", text)
     return [sentence for paragraph in paragraphs for sentence in split_sentences(split_words(paragraph))]
-
-
-def detokenise(tokens: Sequence[str]) -> str:
-    """Text as people write it, which is what a pretrained model has read."""
-    pieces, joined, quoting = [], True, False
-    for token in tokens:
-        if token == '"':
-            token, quoting = "''" if quoting else "``", not quoting
-        pieces.append(("" if joined or _JOINS_LAST.fullmatch(token) else " ") + _UNSPELLED.get(token, token))
-        joined = _JOINS_NEXT.fullmatch(token) is not None
-    return _SPACE_IN_CHINESE.sub("", "".join(pieces))
 
 
 def split_sentences(tokens: Sequence[str]) -> list[list[str]]:
@@ -98,7 +83,7 @@ def is_chinese(text: str) -> bool:
 
 
 def _english_tokens(paragraph: str) -> list[str]:
-    text = " " + " ".join(paragraph.translate(_PLAIN).split()) + " "
+    text = " " + " ".join(paragraph.translate(PLAIN_MARKS).split()) + " "
     tokens = []
     quoting = False
     for match in _TOKEN.finditer(_marks_as_letters(text)):
@@ -113,7 +98,7 @@ def _english_tokens(paragraph: str) -> list[str]:
                 token = "``" if quoting else "''"
         elif token[0] in ".-" and len(token) > 1 and token[1] in ".- ":
             token = "..." if token[0] == "." else "--"
-        tokens.append(_BRACKETS.get(token, token))
+        tokens.append(BRACKETS.get(token, token))
     return tokens
 
 

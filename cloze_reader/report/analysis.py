@@ -47,7 +47,9 @@ class Evaluation:
 
 
 @dataclass(frozen=True)
-class Run:
+class LearningCurve:
+    """The metrics file of one training run."""
+
     name: str
     evaluations: list[Evaluation]
 
@@ -73,7 +75,7 @@ def read_systems(
     return [examples[index] for index in scored], systems
 
 
-def read_run(path: AnyPath, name: str) -> Run:
+def read_run(path: AnyPath, name: str) -> LearningCurve:
     evaluations: list[Evaluation] = []
     for number, line in read_lines(path):
         if not line.strip():
@@ -89,7 +91,7 @@ def read_run(path: AnyPath, name: str) -> Run:
         while evaluations and evaluations[-1].update >= evaluation.update:
             evaluations.pop()
         evaluations.append(evaluation)
-    return Run(name, evaluations)
+    return LearningCurve(name, evaluations)
 
 
 def _parse(record: dict) -> Evaluation:

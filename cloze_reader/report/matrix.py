@@ -15,7 +15,7 @@ from cloze_reader.errors import UserError
 from cloze_reader.evaluation.explanation import Explanation
 from cloze_reader.files import AnyPath, atomic, check_writable
 from cloze_reader.report.attention import describe_excerpt, most_attended
-from cloze_reader.report.pages import spell
+from cloze_reader.report.pages import typeset_document, typeset_query
 from cloze_reader.report.plots import BLUE, INK, MUTED, ORANGE, RULE, drawing, encode
 
 EXCERPT = 16  # positions shown of a longer document
@@ -34,10 +34,10 @@ def save_picture(answer: Explanation, path: AnyPath) -> None:
     if not answer.example.query:
         raise UserError("the question has no words, so its matrix is empty; save the HTML page instead", path)
     check_writable(path)
-    tokens = answer.example.tokens
+    tokens = [word for word, _ in typeset_document(answer.example)]
     positions = most_attended(answer.attention, len(tokens) if len(tokens) <= WHOLE else EXCERPT)
     shown = [word for i in positions for word in tokens[max(i - CONTEXT, 0) : i + CONTEXT + 1]]
-    with drawing([*shown, *answer.example.query, answer.word]):
+    with drawing([*shown, answer.example.question_text, answer.word]):
         figure = draw_matrix(answer, answer.matrix, positions)
         picture = encode(figure, OTHER_FORMATS.get(Path(path).suffix.lower(), "png"))
     with atomic(path) as partial:
@@ -70,14 +70,14 @@ def draw_matrix(answer: Explanation, matrix: np.ndarray, positions: list[int]) -
     key.spines["outline"].set_visible(False)
 
     top += BETA_HEIGHT + 0.18 if answer.beta is not None else 0.4
-    title = f"Answer: {_short(spell([answer.word])[0])} ({100 * answer.prob:.1f} %)"
+    title = f"Answer: {_short(answer.word)} ({100 * answer.prob:.1f} %)"
     figure.text(left, top + 0.2, title, size=12, weight="bold")
     figure.text(left, top, describe_excerpt(answer.attention, positions), size=8, color=MUTED)
     return figure
 
 
 def _label_columns(cells: Axes, answer: Explanation) -> None:
-    query = spell(answer.example.query)
+    query = [word for word, _ in typeset_query(answer.example)]
     cells.set_xticks(np.arange(len(query)) + 0.5, map(_short, query), rotation=55, ha="right", va="center")
     cells.tick_params(length=0, pad=5)
     for index, label in enumerate(cells.get_xticklabels()):
@@ -89,7 +89,7 @@ def _label_columns(cells: Axes, answer: Explanation) -> None:
 def _label_rows(cells: Axes, answer: Explanation, positions: list[int]) -> float:
     """Write each row's word amid its neighbours, as a concordance does. Returns the left edge, in inches."""
     tokens = answer.example.tokens
-    spelled = [_short(word) for word in spell(tokens)]
+    spelled = [_short(word) for word, _ in typeset_document(answer.example)]
 
     def write(texts: list[str], right: float, align: str, **look: object) -> tuple[list, float]:
         labels = [
@@ -106,7 +106,7 @@ def _label_rows(cells: Axes, answer: Explanation, positions: list[int]) -> float
     _, edge = write(after, -SPACE, "left", size=8, color=MUTED)
     words, edge = write([spelled[i] for i in positions], edge, "center", weight="bold")
     for i, label in zip(positions, words, strict=True):
-        label.set_color(ORANGE if tokens[i] == answer.word else INK)
+        label.set_color(ORANGE if tokens[i] == answer.token else INK)
     return write(before, edge, "right", size=8, color=MUTED)[1] + SPACE
 
 
@@ -121,7 +121,7 @@ def _draw_beta(axes: Axes, beta: np.ndarray) -> None:
 
 def _draw_final(axes: Axes, answer: Explanation, positions: list[int]) -> None:
     tokens = answer.example.tokens
-    colours = [ORANGE if tokens[i] == answer.word else "#98a2b3" for i in positions]
+    colours = [ORANGE if tokens[i] == answer.token else "#98a2b3" for i in positions]
     bars = axes.barh(np.arange(len(positions)) + 0.5, answer.attention[positions], height=0.7, color=colours)
     decimals = 3 if answer.attention.max() >= 0.01 else 5  # CAS's second softmax leaves all near 1 / |D|
     axes.bar_label(bars, fmt=f"%.{decimals}f", padding=3, size=7, color=MUTED)

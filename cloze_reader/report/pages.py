@@ -1,37 +1,25 @@
 """Filling the templates: tokens are set as people write them, and escaped, so users' text stays text."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-_SPELLINGS = {"``": "“", "''": "”", "`": "‘"} | {
-    f"-{side}{shape}B-": bracket
-    for shape, pair in {"R": "()", "S": "[]", "C": "{}"}.items()
-    for side, bracket in zip("LR", pair, strict=True)
-}
-_NO_SPACE_AFTER = frozenset("([{<“‘$£/（《「『。，、；：！？")
-_NO_SPACE_BEFORE = frozenset(
-    [*")]}>”’.,;:!?%/。，、；：！？）》」』", "...", "n't", "'s", "'m", "'d", "'ll", "'re", "'ve"]
-)
+from cloze_reader.formats.example import Example
+from cloze_reader.formats.written import align
 
 
-def spell(tokens: Sequence[str]) -> list[str]:
-    """Undo the Penn Treebank's names for quotes and brackets."""
-    words, quoting = [], False
-    for token in tokens:
-        words.append("’" if quoting and token == "'" else _SPELLINGS.get(token, token))
-        quoting = token == "`" or (quoting and token != "'")
-    return words
+def typeset_document(example: Example) -> list[tuple[str, str]]:
+    """Each token as it was written, and the space that follows it, if any."""
+    return _on_one_line(align(example.tokens, example.document_text))
 
 
-def typeset(tokens: Sequence[str]) -> list[tuple[str, str]]:
-    """Each token's spelling, and the space that follows it, if any."""
-    words = spell(tokens)
-    return [
-        (word, "" if word in _NO_SPACE_AFTER or following.lower() in _NO_SPACE_BEFORE else " ")
-        for word, following in zip(words, [*words[1:], ""], strict=False)
-    ]
+def typeset_query(example: Example) -> list[tuple[str, str]]:
+    return _on_one_line(align(example.query, example.question_text))
+
+
+def _on_one_line(pieces: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    return [(" ".join(word.split()), " " if space else "") for word, space in pieces]
 
 
 def _language(words: Iterable[str]) -> str:
@@ -50,9 +38,8 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters.update(
-    language=_language, percent=_percent, thousands="{:,.0f}".format, spell=spell, typeset=typeset
-)
+_templates.filters.update(language=_language, percent=_percent, thousands="{:,.0f}".format)
+_templates.filters.update(typeset_document=typeset_document, typeset_query=typeset_query)
 
 
 def render(template: str, **values: object) -> str:

@@ -16,7 +16,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from cloze_reader.evaluation.significance import wilson_interval
-from cloze_reader.report.analysis import Counts, Run
+from cloze_reader.report.analysis import Counts, LearningCurve
 
 INK, MUTED, RULE, BLUE, ORANGE = "#1d2430", "#667085", "#dde1e7", "#1f5fae", "#d9730d"
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333"]  # Okabe and Ito's
@@ -82,7 +82,7 @@ def _fonts_for(texts: Iterable[str]) -> list[str]:
     return families
 
 
-def learning_curves(runs: Sequence[Run]) -> bytes:
+def learning_curves(runs: Sequence[LearningCurve]) -> bytes:
     names = [run.name for run in runs]
     with drawing(names):
         figure = Figure(figsize=SIZE, layout="constrained")

@@ -95,7 +95,7 @@ def test_word_classes_replace_ours(world, tmp_path, capsys):
     said, warned = capsys.readouterr()
     assert "objective" not in said and not warned
 
-    assert to_classes(["Flo", "<s>", "zebra"], Reranker.load(folder)._models.word_classes) == [
+    assert to_classes(["Flo", "<s>", "zebra"], Reranker.load(folder).models.word_classes) == [
         "0",
         "1",
         "none",

@@ -143,7 +143,7 @@ def test_the_documented_trained_feature_is_stored_in_the_folder(world, tmp_path,
 
     monkeypatch.setitem(LEARNERS, "frequency", lambda sentences: {"pie": 1})
     train(world, folder, "--features", "reader", "frequency")
-    assert Reranker.load(folder)._models.learned == {"frequency": {"pie": 1}}
+    assert Reranker.load(folder).models.learned == {"frequency": {"pie": 1}}
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ def model():
         ("ga_questions", ["goat"], ["goat", "hen", "hat"]),
         ("stanford_with_ids.txt", ["@entityaspirin"] * 3, None),
         ("answer_case.jsonl", ["Nora"], ["Nora", "goat", "hen"]),
-        ("candidate_case.jsonl", ["The_cat"], ["The_cat", "the_dog"]),
+        ("candidate_case.jsonl", ["the cat"], ["The_cat", "the_dog"]),
         ("answer_with_stop.jsonl", ["cat"], None),
         ("nested_sentences.jsonl", ["cat"], None),
     ],
@@ -104,13 +104,13 @@ def test_either_answer_is_right_for_baselines_reports_and_the_reranker(tmp_path,
         ["--method", "frequency", "--dev_file", str(data), "--predictions_file", str(tmp_path / "p")]
     )
     (line,) = read_predictions(tmp_path / "p")
-    assert (line.prediction, line.answers) == ("Quill", ("Ada_Quill", "Quill"))
+    assert (line.prediction, line.answers) == ("Quill", ("Ada Quill", "Quill"))
     assert "100.00 %" in capsys.readouterr().out
 
     bare = write_jsonl(tmp_path / "bare", [record({"Quill": 1})])
     (example,), (system,) = read_systems(data, None, [bare], ["bare"])
     assert system.correct == [True] and frequency_rank(example) == 1
-    assert apply(RERANKER, data, bare, tmp_path / "out")[0]["answers"] == ["Ada_Quill", "Quill"]
+    assert apply(RERANKER, data, bare, tmp_path / "out")[0]["answers"] == ["Ada Quill", "Quill"]
     assert "ceiling: 100.00 %" in capsys.readouterr().out
 
 

@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cloze_reader.data.books import read_prose
-from cloze_reader.formats.tokeniser import detokenise, split_sentences, tokenise
+from cloze_reader.formats.tokeniser import split_sentences, tokenise
+from cloze_reader.formats.written import detokenise
 from tests.support import shared
 
 
@@ -66,7 +67,7 @@ def test_it_reproduces_most_of_cbts_own_sentences_from_the_raw_books():
     [
         "I can't; she's Tom's. It cost $1,000.50 (or 5%)!",
         '"Stop!" said Mr. Toad. "Why... \'The boys\' hats\'?"',
-        "A plum-cake -- at six o'clock: [sic]",
+        "A plum-cake--at six o'clock: [sic]",
     ],
 )
 def test_detokenising_gives_the_text_back(text):

@@ -10,7 +10,7 @@ from matplotlib.image import imread
 
 from cloze_reader.errors import UserError
 from cloze_reader.report import plots
-from cloze_reader.report.analysis import Run, read_run
+from cloze_reader.report.analysis import LearningCurve, read_run
 from cloze_reader.report.matrix import draw_matrix
 from tests.cloze_reader.report.samples import METRICS, PRICES, chinese_answer, long_answer, make_answer
 from tests.support import python
@@ -50,7 +50,7 @@ def test_dollar_signs_stay_text_whatever_the_callers_settings(tmp_path, drawn_te
 def test_a_legend_shows_every_name_as_typed(monkeypatch, drawn_text):
     monkeypatch.setattr(plots, "encode", partial(plots.encode, file_format="svg"))
     names = [PRICES, "_hidden"]
-    svg = plots.learning_curves([Run(name, read_run(METRICS, name).evaluations) for name in names])
+    svg = plots.learning_curves([LearningCurve(name, read_run(METRICS, name).evaluations) for name in names])
     assert all(f">{name}<" in drawn_text(svg) for name in names)
 
 

@@ -1,0 +1,76 @@
+"""Finding phrases among tokens and making one token of each, in a time that is linear in their number."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
+from functools import cache
+from statistics import mode
+
+from cloze_reader.formats.tokeniser import ends_sentence
+
+Finder = Callable[[Iterable[str]], str | None]
+
+_WORDS_AND_MARKS = re.compile(r"\w+|\W")
+
+
+def finder(sentences: list[list[str]]) -> Finder:
+    """Gives the first of some phrases that a sentence holds: as it is, or in its commonest case there."""
+
+    @cache
+    def runs(size: int) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for words in sentences:
+            for start in range(len(words) - size + 1):
+                run = " ".join(words[start : start + size])
+                found[run.lower()].append(run)
+        return found
+
+    def find(phrases: Iterable[str]) -> str | None:
+        for phrase in phrases:
+            if cases := runs(phrase.count(" ") + 1).get(phrase.lower()):
+                return phrase if phrase in cases else mode(cases)
+        return None
+
+    return find
+
+
+def merge(sentences: list[list[str]], phrases: set[tuple[str, ...]], joint: str = "_") -> list[list[str]]:
+    """Join each phrase into one token, longest first."""
+    sizes = defaultdict(list)  # by first word
+    for size, word in sorted({(len(phrase), phrase[0]) for phrase in phrases}, reverse=True):
+        sizes[word].append(size)
+    merged: list[list[str]] = [[] for _ in sentences]
+    for words, tokens in zip(sentences, merged, strict=True):
+        start = 0
+        while start < len(words):
+            size = 1
+            if words[start] in sizes:
+                size = next((n for n in sizes[words[start]] if tuple(words[start : start + n]) in phrases), 1)
+            tokens.append(joint.join(words[start : start + size]))
+            start += size
+    return merged
+
+
+def rejoin(sentences: list[list[str]], phrases: set[tuple[str, ...]]) -> list[list[str]]:
+    """A stop inside a phrase, as in "Yahoo! News", ends no sentence."""
+    across = {p[: n + 1] for p in phrases for n in range(1, len(p)) if ends_sentence(p[n - 1])}
+    sizes = set(map(len, across))
+    joined: list[list[str]] = []
+    for words in sentences:
+        if joined and any((*joined[-1][1 - size :], words[0]) in across for size in sizes):
+            joined[-1] += words
+        else:
+            joined.append(list(words))
+    return joined
+
+
+def unhyphenate(text: str, names: Collection[str], others: Iterable[str]) -> str:
+    """Part each name from a hyphen beside it, as in "Paris-based". "Rolls-Royce" in `others` stays whole."""
+    if not names or "-" not in text:
+        return text
+    phrases = {tuple(_WORDS_AND_MARKS.findall(name)) for name in [*names, *others] if name}
+    (parts,) = merge([["", *_WORDS_AND_MARKS.findall(text), ""]], phrases, "")
+    return "".join(
+        " " * (before == "-") + part + " " * (after == "-") if part in names else part
+        for before, part, after in zip(parts, parts[1:], parts[2:], strict=False)
+    )
