@@ -36,7 +36,22 @@ def test_the_small_model_is_small():
 def test_the_small_model_answers_and_quotes_its_evidence(asked):
     *ranking, _, evidence = asked().splitlines()
     assert len(ranking) == 5 and ranking[0].endswith(" %  Tom")
-    assert evidence.startswith("From: ") and " Tom " in evidence
+    assert evidence == 'From: "Climb in," said Tom.'
+
+
+def test_answers_and_evidence_are_in_the_users_own_words(tmp_path, capsys):
+    (tmp_path / "story").write_text(text := "Sam O’Neil (a clerk) joined AT&T.", "utf-8")
+    flags = ["--document", str(tmp_path / "story"), "--question", "He joined XXXXX.", "--nbest", "99"]
+
+    def printed(*more):
+        ask.main([*flags, *map(str, more)])
+        *ranking, _, evidence = capsys.readouterr().out.splitlines()
+        assert evidence == f"From: {text}"
+        return {line.partition("%  ")[2] for line in ranking}
+
+    assert printed() == {"Sam", "O’Neil", "(", "a", "clerk", ")", "joined", "AT", "&", "T", "."}
+    for reranker in [], ["--reranker", STORED / "reranker-v1/reranker"]:
+        assert printed(*reranker, "--candidates", "AT&T", "sam o’neil") == {"AT&T", "sam o’neil"}
 
 
 def test_json_from_standard_input_is_what_python_gives(model):
@@ -60,7 +75,7 @@ def test_a_text_in_another_language_gets_a_warning(tmp_path, capsys):
 def test_words_are_printed_in_utf8_whatever_the_locale():
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     output = python("ask.py", "--question", "XXXXX ran.", stdin="Zoë ran.", env=ascii_only).stdout
-    assert "%  Zoë\n" in output and "From: Zoë ran ." in output
+    assert "%  Zoë\n" in output and "From: Zoë ran." in output
 
 
 @pytest.mark.parametrize("gap", ["@placeholder", "___", "xxxxx"])

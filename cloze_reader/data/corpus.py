@@ -3,6 +3,7 @@
 import hashlib
 import io
 import shutil
+import struct
 import tempfile
 import zlib
 from array import array
@@ -170,7 +171,7 @@ def write_tokens(source: Iterable[Example], file: BinaryIO) -> tuple[dict[str, A
 
     def write(words: list[str]) -> tuple[int, int]:
         nonlocal size
-        file.write(np.fromiter(map(numbers.__getitem__, words), np.int32, len(words)).data)
+        file.write(struct.pack(f"{len(words)}i", *map(numbers.__getitem__, words)))
         size += len(words)
         return size - len(words), size
 

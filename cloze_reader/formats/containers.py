@@ -57,7 +57,7 @@ def csv_rows(path: AnyPath) -> Rows:
         remedy = "start the file with a row that names them, such as document,question,answer"
         raise UserError(f"no header names the columns; {remedy}", path, 1)
     start, delimiter = found
-    rows = _cells(path, start, delimiter, quoted=delimiter != "\t" or _is_quoted(path, start))
+    rows = _cells(path, start, delimiter, '"' if delimiter != "\t" or _is_quoted(path, start) else None)
     _, header = next(rows)
     names = list(filter(None, map(plain_key, header)))
     if twice := [name for name in names if names.count(name) > 1]:
@@ -97,10 +97,9 @@ def _header(path: AnyPath) -> tuple[int, str] | None:
     return None
 
 
-def _cells(path: AnyPath, start: int, delimiter: str, quoted: bool) -> Iterator[tuple[int, list[str]]]:
+def _cells(path: AnyPath, start: int, delimiter: str, quote: str | None) -> Iterator[tuple[int, list[str]]]:
     csv.field_size_limit(MAX_LINE_CHARACTERS)
     lines = (line.rstrip(" ") + "\n" for number, line in read_lines(path) if number >= start)
-    quote = '"' if quoted else None
     reader = csv.reader(lines, delimiter=delimiter, quotechar=quote, skipinitialspace=True, strict=True)
     number = start
     try:
@@ -115,7 +114,7 @@ def _cells(path: AnyPath, start: int, delimiter: str, quoted: bool) -> Iterator[
 def _is_quoted(path: AnyPath, start: int) -> bool:
     """pandas and spreadsheets quote the cells of TSV. Scripts do not, so a cell may begin with speech."""
     with suppress(UserError):
-        rows = (cells for _, cells in _cells(path, start, "\t", quoted=True))
+        rows = (cells for _, cells in _cells(path, start, "\t", quote='"'))
         tabs = max(len(next(rows)) - 1, 1)  # speech that a later row closes would swallow a row's tabs
         return not any("\n" in cell and cell.count("\t") >= tabs for cells in rows for cell in cells)
     return False

@@ -15,19 +15,23 @@ _WORDS_AND_MARKS = re.compile(r"\w+|\W")
 
 def finder(sentences: list[list[str]]) -> Finder:
     """Gives the first of some phrases that a sentence holds: as it is, or in its commonest case there."""
+    words = [word for sentence in sentences for word in (*sentence, "\n")]  # no phrase holds a line break
+    places = defaultdict(list)
+    for place, word in enumerate(map(str.lower, words)):
+        places[word].append(place)
 
-    @cache
-    def runs(size: int) -> dict[str, list[str]]:
+    @cache  # so that phrases which begin alike share the work
+    def runs(first: str, size: int) -> dict[str, list[str]]:
         found = defaultdict(list)
-        for words in sentences:
-            for start in range(len(words) - size + 1):
-                run = " ".join(words[start : start + size])
-                found[run.lower()].append(run)
+        for start in places.get(first, ()):
+            run = " ".join(words[start : start + size])
+            found[run.lower()].append(run)
         return found
 
     def find(phrases: Iterable[str]) -> str | None:
         for phrase in phrases:
-            if cases := runs(phrase.count(" ") + 1).get(phrase.lower()):
+            parts = (lowered := phrase.lower()).split(" ")
+            if cases := runs(parts[0], len(parts)).get(lowered):
                 return phrase if phrase in cases else mode(cases)
         return None
 
@@ -39,15 +43,15 @@ def merge(sentences: list[list[str]], phrases: set[tuple[str, ...]], joint: str 
     sizes = defaultdict(list)  # by first word
     for size, word in sorted({(len(phrase), phrase[0]) for phrase in phrases}, reverse=True):
         sizes[word].append(size)
-    merged: list[list[str]] = [[] for _ in sentences]
-    for words, tokens in zip(sentences, merged, strict=True):
-        start = 0
-        while start < len(words):
-            size = 1
-            if words[start] in sizes:
-                size = next((n for n in sizes[words[start]] if tuple(words[start : start + n]) in phrases), 1)
-            tokens.append(joint.join(words[start : start + size]))
-            start += size
+    merged = []
+    for words in sentences:
+        tokens, done = [], 0
+        for start in [place for place, word in enumerate(words) if word in sizes]:
+            fitting = (size for size in sizes[words[start]] if tuple(words[start : start + size]) in phrases)
+            if start >= done and (size := next(fitting, 0)):
+                tokens += [*words[done:start], joint.join(words[start : start + size])]
+                done = start + size
+        merged.append(tokens + words[done:])
     return merged
 
 

@@ -62,7 +62,7 @@ def _cbt_example(sentences: list[str], line: str, path: AnyPath, number: int) ->
 
 
 def cbt_candidates(listed: list[str]) -> list[str]:
-    return list(dict.fromkeys(filter(None, ("_".join(word.split()) for word in listed))))
+    return list(dict.fromkeys(filter(None, map("_".join, map(str.split, listed)))))
 
 
 def _cbt_fields(line: str, path: AnyPath, number: int) -> list[str]:

@@ -143,6 +143,8 @@ def _lambada(text: str) -> Example:
         cause = 'a "text" alone has a gap, or ends with its answer as in LAMBADA, but this does neither'
         raise UserError(f'{cause}; give a "question" too')
     example = lambada_example(words)
+    if words == text.split():  # it came as tokens
+        return example
     start, asked, _ = sentence_texts([words[: -len(example.query)], example.query[:-1], words[-1:]], text)
     return replace(example, written=Written(start + asked, asked + GAP, respelled(words, text)))
 

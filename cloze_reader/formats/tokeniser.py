@@ -68,7 +68,7 @@ def split_sentences(tokens: Sequence[str]) -> list[list[str]]:
 
 
 def ends_sentence(token: str) -> bool:
-    return _SENTENCE_END.fullmatch(token) is not None
+    return token[-1:] in ".?!。！？" and _SENTENCE_END.fullmatch(token) is not None
 
 
 def is_tokenised(text: str) -> bool:

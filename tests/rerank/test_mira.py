@@ -74,3 +74,12 @@ def test_never_worse_than_the_reader_alone(lengths, seed):
     weights = tune(features, gains, start, seed)
     gained = accuracy(features, gains, weights) - accuracy(features, gains, start)
     assert gained > 0 or weights.tolist() == start.tolist()
+
+
+def test_a_gain_that_is_only_chance_does_not_hold_on_other_lists():
+    random, start = np.random.default_rng(0), np.eye(12)[0]
+    features, gains = random.normal(size=(13, 3, 12)), np.eye(3)[random.integers(3, size=13)]
+    assert accuracy(features, gains, tune(features, gains, start, 1)) > accuracy(features, gains, start) + 0.3
+    fixed, broken = mira.held_out_changes(features, gains, start, 1)
+    assert fixed - broken <= 1
+    assert mira.held_out_changes([FEATURES] * 13, [GAINS] * 13, np.array([1.0, 0]), 1) == (13, 0)

@@ -5,6 +5,7 @@ import os
 import sqlite3
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -12,11 +13,14 @@ import pytest
 import ask
 from cloze_reader import UserError
 from cloze_reader.formats import make_example, read_examples
-from rerank.pretrained import PretrainedModel
+from cloze_reader.formats.health import Health
+from rerank import pretrained
+from rerank.pretrained import PretrainedModel, filled_texts
 from tests.rerank.world import apply, make_world, manifest, read_jsonl, run, train
 from tests.support import ROOT
 
 NAME = "distilbert/distilgpt2"
+CASES = ROOT / "tests/cases/language_model"
 PYTHON = os.environ.get("CLOZE_READER_LM_PYTHON") or ROOT / ".venv/lm/bin/python"
 EXAMPLE = make_example('Ann had a cat. "It isn\'t mine," said Bob.', "Ann fed her XXXXX (twice).")
 WORDS = ["cat", "Bob", "hippopotamus", ",", "<|endoftext|>", *"abcdefg"]  # more than one batch
@@ -36,11 +40,28 @@ for ending in sys.argv[3:]:
 """
 SAVE = """
 import sys, transformers as t
-sizes = dict(hidden_size=8, num_hidden_layers=1, num_attention_heads=1, intermediate_size=8, vocab_size=50257)
+sizes = dict(hidden_size=8, num_hidden_layers=1, num_attention_heads=1, intermediate_size=8)
 sizes |= dict(num_key_value_heads=1, sliding_window=8) if sys.argv[2] == "Mistral" else {}
+sizes["vocab_size"] = int(sys.argv[4]) if sys.argv[4:] else 50257
 config = getattr(t, sys.argv[2] + "Config")(max_position_embeddings=32, initializer_range=1.0, **sizes)
 t.AutoModelForCausalLM.from_config(config).save_pretrained(sys.argv[1])
 t.AutoTokenizer.from_pretrained(sys.argv[3]).save_pretrained(sys.argv[1])
+"""
+# A model of text and pictures, which keeps the sizes of its language model one level down.
+SAVE_NESTED = """
+import sys, transformers as t
+sizes = dict(hidden_size=8, num_hidden_layers=1, num_attention_heads=1, intermediate_size=8)
+text = dict(sizes, vocab_size=50257, num_key_value_heads=1, head_dim=8, max_position_embeddings=32)
+config = t.Gemma3Config(text_config=text | dict(initializer_range=1.0), vision_config=sizes)
+t.AutoModelForCausalLM.from_config(config).save_pretrained(sys.argv[1])
+t.AutoTokenizer.from_pretrained(sys.argv[2]).save_pretrained(sys.argv[1])
+"""
+# A stand-in for the worker, whose score for a text is its length.
+COUNTER = """
+import json, sys
+print("[]", flush=True)
+for line in sys.stdin:
+    print(json.dumps(list(map(len, json.loads(line)[1]))), flush=True)
 """
 
 
@@ -75,6 +96,92 @@ def test_the_flag_and_the_feature_go_together(world, tmp_path, refused):
     baseline = ["baseline", "--dev_file", world.valid, "--predictions_file", tmp_path / "out"]
     for flags in [], ["--train_file", world.train, "--pretrained_lm", NAME]:
         assert "give either" in refused(run, *baseline, *flags)
+
+
+@pytest.mark.parametrize(
+    "name, text",
+    [
+        ("lambada.jsonl", "The dog barked at the postman. The postman ran from the dog"),
+        ("phrase.jsonl", "The old bridge was closed after the flood. We were late because of the rain."),
+        (
+            "case.jsonl",
+            "Water is scarce in the desert. Ben had walked for hours. He was thirsty and asked for a "
+            "glass of water.",
+        ),
+        ("cannot.jsonl", 'Ben looked at the heavy box. "I cannot lift it, it is too heavy," he said.'),
+        (
+            "quotes.txt",
+            'The town named her "Baker of the Year" last spring. Her brother was a miller. She was '
+            'the "Baker of the Year".',
+        ),
+        ("no_document.jsonl", "On Sundays we stay at home and enjoy ourselves."),
+    ],
+)
+def test_the_model_reads_the_text_as_it_was_written(name, text):
+    (example,) = read_examples(CASES / name, None, Health(reads_documents=False))
+    context, texts, ends = filled_texts(example, [example.answer])
+    assert texts == [text] and text.startswith(context) and ends == (name == "lambada.jsonl")
+
+
+def test_tokenised_lambada_is_read_once_and_an_abbreviation_ends_its_sentence():
+    (example,) = read_examples([{"text": "a dog came . i did n't see the dog"}])
+    assert filled_texts(example, ["dog"])[1] == ["a dog came. i didn't see the dog"]
+    example = make_example("Acme Corp. won.", "Call XXXXX.", None, ["Acme Corp."])
+    assert filled_texts(example, example.choices)[1] == ["Acme Corp. won. Call Acme Corp."]
+
+
+def test_threads_get_their_own_scores(tmp_path, monkeypatch):
+    (tmp_path / "worker.py").write_text(COUNTER)
+    monkeypatch.setattr(pretrained, "WORKER", tmp_path / "worker.py")
+    monkeypatch.setenv("CLOZE_READER_LM_PYTHON", sys.executable)
+    model, example = PretrainedModel(NAME), make_example("a", "XXXXX")
+    with ThreadPoolExecutor(8) as pool:
+        scores = list(pool.map(lambda size: model.scores(example, ["b" * size]), range(1, 2000)))
+    assert scores == [[len("a ") + size] for size in range(1, 2000)]
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("other_python")
+def test_the_probabilities_are_those_of_a_plain_pass_over_the_text_as_written(tmp_path):
+    expected = {
+        "lambada.jsonl": ("dog", 0.651),
+        "phrase.jsonl": ("because of", 0.998),
+        "case.jsonl": ("water", 0.991),
+        "cannot.jsonl": ("cannot", 0.830),
+        "prefix.jsonl": ("Danika", 1),  # not Dan, which only begins a word here
+        "no_document.jsonl": ("enjoy", 0.993),
+    }
+    files = [
+        "--dev_file",
+        *map(CASES.joinpath, expected),
+        "--predictions_file",
+        *map(tmp_path.joinpath, expected),
+    ]
+    run("baseline", "--pretrained_lm", NAME, *files)
+    for name, (word, prob) in expected.items():
+        assert read_jsonl(tmp_path / name)[0]["nbest"][0] == {
+            "word": word,
+            "prob": pytest.approx(prob, abs=1e-3),
+        }
+
+
+@pytest.mark.slow
+def test_the_window_of_a_model_with_several_parts_is_its_language_models(other_python, tmp_path):
+    other_python(SAVE_NESTED, tmp_path, NAME)
+    model = PretrainedModel(str(tmp_path))
+    texts = (f"{first} {'and so ' * 40}{last}" for first, last in ["aa", "ba", "ab"])
+    plain, other_start, other_end = (
+        model.scores(make_example(text, "the XXXXX ran"), ["cat"]) for text in texts
+    )
+    assert other_start == plain != other_end
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("size", [1_000, 100_000])
+def test_a_tokeniser_of_another_vocabulary_is_refused(other_python, tmp_path, size):
+    other_python(SAVE, tmp_path, "Llama", NAME, str(size))
+    with pytest.raises(UserError, match=f"its tokeniser has 50,257 tokens, but its vocabulary {size:,}"):
+        PretrainedModel(str(tmp_path))
 
 
 @pytest.mark.slow

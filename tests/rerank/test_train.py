@@ -6,7 +6,7 @@ from collections import Counter
 import kenlm
 import pytest
 
-from rerank import FEATURES, LEARNERS, Reranker, features, store
+from rerank import FEATURES, LEARNERS, Reranker, features, reranker, store
 from tests.rerank.world import (
     apply,
     contents,
@@ -170,6 +170,22 @@ def test_a_perfect_reader_is_left_alone(world, copy, tmp_path):
     ]
     train(world, copy, "--predictions_file", write_jsonl(tmp_path / "perfect.jsonl", perfect))
     assert Reranker.load(copy).weights == {"reader": 1, "global": 0, "local": 0, "class": 0}
+
+
+def test_too_few_questions_keep_the_readers_answers(world, copy, tmp_path, capsys):
+    questions = list(stories(13, 2))
+    files = write_cbt(tmp_path / "q.txt", questions), write_jsonl(tmp_path / "p.jsonl", guesses(questions, 5))
+    train(
+        world, copy, "--dev_file", files[0], "--predictions_file", files[1], "--features", "reader", "global"
+    )
+    assert Reranker.load(copy).weights == {"reader": 1, "global": 0}
+    assert "its 13 questions show no sure gain when held out" in capsys.readouterr().err
+
+
+def test_a_gain_that_holds_leaves_the_weights_as_a_large_set_would(world, trained, copy, monkeypatch):
+    monkeypatch.setattr(reranker, "ENOUGH_QUESTIONS", 50)
+    monkeypatch.delattr(reranker, "held_out_changes")  # a large set is spared the check
+    assert manifest(train(world, copy))["stages"] == manifest(trained)["stages"]
 
 
 def test_a_users_feature_is_tuned_and_never_sees_the_answer(world, tmp_path, monkeypatch, refused):
