@@ -62,11 +62,11 @@ def held_out_changes(
     changes = []
     # Neighbours stay together, since they often share a passage.
     for fold in np.array_split(np.arange(len(features)), FOLDS):
-        if len(others := np.setdiff1d(np.arange(len(features)), fold)) and len(fold):
-            weights = tune([features[i] for i in others], [gains[i] for i in others], start, seed)
-            for i in fold:
-                before, after = (gains[i][weigh(features[i], w).argmax()] for w in (start, weights))
-                changes.append(after - before)
+        others = np.setdiff1d(np.arange(len(features)), fold)
+        weights = tune([features[i] for i in others], [gains[i] for i in others], start, seed)
+        for i in fold:
+            before, after = (gains[i][weigh(features[i], w).argmax()] for w in (start, weights))
+            changes.append(after - before)
     return changes.count(1), changes.count(-1)
 
 

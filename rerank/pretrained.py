@@ -29,8 +29,11 @@ def filled_texts(example: Example, words: Sequence[str]) -> tuple[str, list[str]
     """The text before the gap, the whole text with each word in the gap, and whether the gap ends it."""
     before, after = _around_gap(example)
     texts = []
-    for word in map(example.spell, words):
-        is_attached = not word.isalnum() and " " not in detokenise(["so", word.split()[0]])  # a comma, or 's
+    for token in words:
+        word = (
+            example.spell(token) if token != example.spell(token) or token.isalnum() else detokenise([token])
+        )
+        is_attached = not token.isalnum() and " " not in detokenise(["so", token])  # a comma, or 's
         rest = after.removeprefix(".") if word.endswith(".") and word != "." else after  # Acme Corp.
         texts.append(close_up_chinese((before.rstrip() if is_attached else before) + word + rest))
     return close_up_chinese(before.rstrip()), texts, not after

@@ -17,7 +17,9 @@ from rerank.store import load_models, read_manifest
 
 # Tuned for the small model and GPT-2, as docs/beyond.md says.
 SMALL_MODEL_WEIGHTS = {"reader": 0.39, "pretrained": 0.61}
-ENOUGH_QUESTIONS = 1_000  # a handful of weights cannot fit the chance in so many
+# Between these numbers of tuning questions, the weights must show a gain on questions that were held out.
+# Fewer cannot show one, and in more, a handful of weights cannot fit mere chance.
+FEWEST_QUESTIONS, ENOUGH_QUESTIONS = 30, 1_000
 
 
 @dataclass(frozen=True)
@@ -82,11 +84,7 @@ def tune_stages(
     # Start from the reader's own answers. Without its feature all weights are 0, and ties keep its order.
     start, doubt = np.array([name == "reader" for name in features], float), None
     if len(lists) < ENOUGH_QUESTIONS and list(features) != ["reader"]:
-        fixed, broken = held_out_changes(matrices, gains, start, seed)
-        if fixed <= broken or mcnemar_p(fixed, broken) > 0.05:
-            doubt = (
-                f"its {len(lists)} questions show no sure gain when held out ({fixed} fixed, {broken} broken)"
-            )
+        doubt = _doubt(matrices, gains, start, seed)
 
     stages = []
     for count in range(1, len(features) + 1):
@@ -95,6 +93,15 @@ def tune_stages(
             weights = tune([matrix[:, :count].copy() for matrix in matrices], gains, weights, seed)
         stages.append(dict(zip(features[:count], weights.tolist(), strict=True)))
     return stages, doubt
+
+
+def _doubt(matrices: list[np.ndarray], gains: list[np.ndarray], start: np.ndarray, seed: int) -> str | None:
+    if len(gains) < FEWEST_QUESTIONS:
+        return f"its {len(gains)} questions are too few to show a gain on held-out ones"
+    fixed, broken = held_out_changes(matrices, gains, start, seed)
+    if fixed > broken and mcnemar_p(fixed, broken) < 0.05:
+        return None
+    return f"its {len(gains)} questions show no sure gain when held out ({fixed} fixed, {broken} broken)"
 
 
 def feature_matrix(scored: Prediction, features: Sequence[str]) -> np.ndarray:

@@ -37,7 +37,9 @@ class Health:
             faults = [self._fault(example, answer) for answer in example.answers]
             if all(faults):
                 self.faults[faults[0]] = self.faults.get(faults[0], 0) + 1
-                self.first.setdefault(faults[0], f"{excerpt(example.answer)} in question {self.questions}")
+                self.first.setdefault(
+                    faults[0], f"{excerpt(example.spell(example.answer))} in question {self.questions}"
+                )
         if self.reads_documents and example.written and (buried := _buried_candidates(example)):
             self.buried += len(buried)
             self.first_buried = self.first_buried or f"{excerpt(buried[0])} in question {self.questions}"
@@ -63,7 +65,7 @@ class Health:
         for cause in found.values():
             warn(f"{cause}, so no reader can give them", path)
         if self.buried:
-            cause = f"{self.buried} candidates stand in their document only inside a longer word or candidate"
+            cause = f"{self.buried} candidates stand in their document, but never as a word of their own"
             warn(f"{cause} (first, {self.first_buried}), so no reader can give them", path)
 
     def _fault(self, example: Example, answer: str) -> str:

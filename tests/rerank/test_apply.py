@@ -148,8 +148,8 @@ def test_short_lists_no_gap_and_one_sentence_work_in_both_commands(world, copy, 
     assert [choice["prob"] for choice in after[2]["nbest"]] == [0.55, 0.45]
     assert "1 of 5 queries have no gap" in capsys.readouterr().err
 
-    # Three times over, so that they are enough to show a gain.
-    files = write_cbt(tmp_path / "q.txt", questions * 3), write_jsonl(tmp_path / "p.jsonl", lines * 3)
+    # Ten times over, so that they are enough to show a gain.
+    files = write_cbt(tmp_path / "q.txt", questions * 10), write_jsonl(tmp_path / "p.jsonl", lines * 10)
     train(world, copy, "--dev_file", files[0], "--predictions_file", files[1])
     assert re.search(r"\+ class +60.00 %", capsys.readouterr().out)
 

@@ -1,4 +1,5 @@
 import math
+import random
 import re
 import shutil
 from collections import Counter
@@ -172,14 +173,18 @@ def test_a_perfect_reader_is_left_alone(world, copy, tmp_path):
     assert Reranker.load(copy).weights == {"reader": 1, "global": 0, "local": 0, "class": 0}
 
 
-def test_too_few_questions_keep_the_readers_answers(world, copy, tmp_path, capsys):
-    questions = list(stories(13, 2))
-    files = write_cbt(tmp_path / "q.txt", questions), write_jsonl(tmp_path / "p.jsonl", guesses(questions, 5))
-    train(
-        world, copy, "--dev_file", files[0], "--predictions_file", files[1], "--features", "reader", "global"
-    )
-    assert Reranker.load(copy).weights == {"reader": 1, "global": 0}
-    assert "its 13 questions show no sure gain when held out" in capsys.readouterr().err
+@pytest.mark.parametrize(
+    "count, feature, cause", [(13, "local", "are too few to show a gain"), (50, "noise", "show no sure gain")]
+)
+def test_weights_that_show_no_gain_keep_the_readers_answers(
+    world, copy, tmp_path, capsys, monkeypatch, count, feature, cause
+):
+    rng, questions = random.Random(0), list(stories(count, 2))
+    monkeypatch.setitem(FEATURES, "noise", lambda example, nbest, models: [rng.random() for _ in nbest])
+    flags = ["--dev_file", write_cbt(tmp_path / "q.txt", questions), "--features", "reader", feature]
+    train(world, copy, *flags, "--predictions_file", write_jsonl(tmp_path / "p", guesses(questions, 5)))
+    assert Reranker.load(copy).weights == {"reader": 1, feature: 0}
+    assert f"its {count} questions {cause}" in capsys.readouterr().err
 
 
 def test_a_gain_that_holds_leaves_the_weights_as_a_large_set_would(world, trained, copy, monkeypatch):
@@ -203,6 +208,17 @@ def test_a_users_feature_is_tuned_and_never_sees_the_answer(world, tmp_path, mon
         assert "one finite number for each candidate" in refused(apply, *arguments)
     monkeypatch.delitem(FEATURES, "restated")
     assert "tuned with the feature 'restated'" in refused(apply, *arguments)
+
+
+def test_a_phrase_that_the_training_text_gives_away_is_noticed(world, tmp_path, capsys):
+    text = "one two three four five six {} eight nine"
+    question = {"document": text.format("Bob Reed"), "question": text.format("___"), "answer": "Bob Reed"}
+    both = write_jsonl(tmp_path / "both", [question | {"candidates": ["Bob Reed", "one"]}])
+    predictions = write_jsonl(tmp_path / "p", [{"nbest": [{"word": "Bob Reed", "prob": 1}]}])
+    train(
+        world, tmp_path / "out", "--train_file", both, "--dev_file", both, "--predictions_file", predictions
+    )
+    assert "1 of its 1 gaps lie in an 8-gram" in capsys.readouterr().err
 
 
 def test_warns_when_tuned_on_the_training_text(world, tmp_path, capsys):
