@@ -99,7 +99,7 @@ def _doubt(matrices: list[np.ndarray], gains: list[np.ndarray], start: np.ndarra
     if len(gains) < FEWEST_QUESTIONS:
         return f"its {len(gains)} questions are too few to show a gain on held-out ones"
     fixed, broken = held_out_changes(matrices, gains, start, seed)
-    if fixed > broken and mcnemar_p(fixed, broken) < 0.05:
+    if fixed > broken and mcnemar_p(fixed, broken) / 2 < 0.05:  # one-sided, as only a gain counts
         return None
     return f"its {len(gains)} questions show no sure gain when held out ({fixed} fixed, {broken} broken)"
 
