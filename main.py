@@ -138,7 +138,7 @@ def evaluate(name: str, model: Model, corpus: Corpus, output: str | None, nbest:
     splits.warn_of_training_passages(corpus, model.passages)
     predictions = model.predict(corpus, nbest=nbest)
     log_accuracy(name, predictions)
-    log_unseen(name, predictions, model.members[0].vocabulary, model.members[0].settings)
+    log_unseen(name, corpus, predictions, model.members[0])
     if output is not None:
         write_predictions(output, predictions)
         log.info(f"Wrote the {name.lower()} predictions to {output}")

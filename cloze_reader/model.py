@@ -70,7 +70,9 @@ class Model:
             raise UserError("the question has no gap; write XXXXX, @placeholder or ___ in place of one word")
         corpus, seen = self._checked(Corpus.of([example]), nbest), []
         if absent := [word for word in example.candidates or () if word not in example.tokens]:
-            warn(f"not in the document, so never the reader's answer: {' '.join(absent)}")
+            warn(
+                f"not in the document, so never the reader's answer: {', '.join(map(example.spell, absent))}"
+            )
         for network in self._networks:
             batch = BatchMaker(corpus, network.vocabulary, network.settings, network.traits).batch(
                 np.arange(1)

@@ -75,7 +75,7 @@ def test_the_own_data_page_runs_from_the_shell_and_from_python(tiny_sample, tmp_
     parts = [list(read_examples(f"{name}.jsonl")) for name in ("train", "valid")]
     assert list(map(len, parts)) == [29, 12] and sorted(e.id for e in parts[0] + parts[1]) == list(range(41))
     from_shell, names = read_predictions("answers.jsonl"), {}
-    assert len(from_shell) == 11 and from_shell[0].answer == "Bob_Reed"
+    assert len(from_shell) == 11 and from_shell[0].answer == "Bob Reed"
     assert from_shell[0].nbest[0].features.keys() == {"reader", "local", "distance", "in_query"}
     exec(blocks(page, "python")[0], names)
     assert names["answers"] == from_shell

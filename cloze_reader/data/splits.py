@@ -13,6 +13,7 @@ from cloze_reader.data import overlap
 from cloze_reader.data.corpus import Corpus
 from cloze_reader.errors import UserError, warn
 from cloze_reader.files import AnyPath, write_lines
+from cloze_reader.formats.split_records import to_record
 
 log = logging.getLogger(__name__)
 
@@ -104,17 +105,8 @@ def warn_of_training_passages(corpus: Corpus, known: Passages) -> None:
 
 
 def write_split(corpus: Corpus, path: AnyPath) -> None:
-    """As JSON Lines of tokens, which keep their ids, for the commands that cannot split a file."""
-    records = (
-        {
-            "id": e.id,
-            "document": e.tokens,
-            "question": e.query,
-            "answers": e.answers,
-            "candidates": e.candidates,
-        }
-        for e in map(corpus.example, range(len(corpus)))
-    )
+    """As JSON Lines that keep the ids, for the commands that cannot split a file."""
+    records = ({"cloze_reader": "split"} | to_record(corpus.example(index)) for index in range(len(corpus)))
     write_lines(path, (json.dumps(record, ensure_ascii=False) for record in records))
 
 

@@ -13,6 +13,7 @@ from cloze_reader.errors import Diverged, UserError, warn
 from cloze_reader.evaluation.predictions import Prediction, count_correct, describe_accuracy
 from cloze_reader.settings import Settings, Traits
 from cloze_reader.training.backend import LOCK
+from cloze_reader.training.checkpoints import SavedModel
 
 if TYPE_CHECKING:
     from cloze_reader.training.network import Network
@@ -111,12 +112,11 @@ def log_accuracy(name: str, predictions: list[Prediction]) -> tuple[int, int]:
     return right, asked
 
 
-def log_unseen(name: str, predictions: list[Prediction], vocabulary: Vocabulary, settings: Settings) -> None:
-    seen = {*vocabulary.words, *vocabulary.left_out}
+def log_unseen(name: str, corpus: Corpus, predictions: list[Prediction], model: SavedModel) -> None:
+    seen = {*model.vocabulary.words, *model.vocabulary.left_out}
+    answers = (model.vocabulary.spelling(corpus.answer(n) or "", model.settings) for n in range(len(corpus)))
     unseen = [
-        p
-        for p in predictions
-        if p.answer is not None and vocabulary.spelling("_".join(p.answer.split()), settings) not in seen
+        prediction for prediction, answer in zip(predictions, answers, strict=True) if answer not in seen
     ]
     log.info(f"{name} answers unseen in training: {describe_accuracy(*count_correct(unseen))}")
 
