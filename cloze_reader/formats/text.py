@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -102,16 +103,21 @@ def _as_prose(value: Any) -> Any:
 
 def _document(document: object) -> list[list[str]]:
     if isinstance(document, str):
-        check_characters(document, "document")
-        clauses = re.findall("[\u3400-\u9fff]{6}", document)  # a Chinese word has one to four characters
-        if is_chinese(document) and len(clauses) > len(document.split()) / 4:
-            raise UserError("the Chinese document is not segmented; put spaces between its words")
-        return tokenise(document)
+        return list(map(list, _tokenised(document)))
     if not isinstance(document, list | tuple):
         raise _not_text(document, "document")
     if all(isinstance(part, list | tuple) for part in document):
         return list(filter(None, (_tokens(sentence, "document") for sentence in document)))
     return split_sentences(_tokens(document, "document"))
+
+
+@lru_cache(maxsize=256)  # a story's other questions usually follow soon
+def _tokenised(document: str) -> list[list[str]]:
+    check_characters(document, "document")
+    clauses = re.findall("[\u3400-\u9fff]{6}", document)  # a Chinese word has one to four characters
+    if is_chinese(document) and len(clauses) > len(document.split()) / 4:
+        raise UserError("the Chinese document is not segmented; put spaces between its words")
+    return tokenise(document)
 
 
 def _query(question: object) -> list[str]:
@@ -137,9 +143,10 @@ def _spellings(value: object, name: str, find: Finder, raw: bool) -> tuple[str, 
         value = find([value, value.removesuffix(".0")]) or value
     spellings = []
     for spelling in dict.fromkeys([value, value.strip(_PUNCTUATION)]):
-        whole = "_".join(spelling.split())
-        words = chain.from_iterable(tokenise(spelling)) if raw else spelling.split()
-        spellings.append(whole if find([whole]) == whole else " ".join(words))
+        if find([whole := "_".join(spelling.split())]) == whole:
+            spellings.append(whole)
+        else:
+            spellings.append(" ".join(chain.from_iterable(tokenise(spelling)) if raw else spelling.split()))
     return value, list(filter(None, spellings))
 
 

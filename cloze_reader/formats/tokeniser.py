@@ -21,7 +21,9 @@ BRACKETS = {"(": "-LRB-", ")": "-RRB-", "[": "-LSB-", "]": "-RSB-", "{": "-LCB-"
 _CLITIC = r"(?i:n't|'(?:s|m|d|ll|re|ve))(?![^\W_])"
 _TOKEN = re.compile(
     rf"""
-      @entity\d+ | @placeholder | -[LR][RSC]B-
+    (?!\ )(?:
+      (?!(?i:cannot|gonna|wanna|gotta))[A-Za-z]++(?=[\ ,])                  # most words; only for speed
+    | @entity\d+ | @placeholder | -[LR][RSC]B-
     | https?://[^\s"'<>()]*[\w/]
     | (?:Mrs?|Ms|Messrs|Mme|Mlle|Dr|Prof|Rev|St|Mt|Capt|Col|Gen|Lt|Sgt|Hon|Jr|Sr|Esq|Co|Inc|Ltd|MRS?|DR|ST)\.
     | (?:etc|viz|vs)\. | (?:[A-Za-z]\.){{2,}} | [A-HJ-Z]\.(?=\s+[A-Z])        # abbreviations and initials
@@ -32,6 +34,7 @@ _TOKEN = re.compile(
     | [^\W_]+(?:[-_][^\W_]+ | (?!{_CLITIC})'[^\W_]+)*                       # plum-cake  o'clock
     | \.(?:\ ?\.){{2,}} | -{{2,}} | [?!]+ | `` | '' | _+ | \*+
     | \S
+    )
     """,
     re.VERBOSE,
 )
@@ -56,6 +59,9 @@ def split_sentences(tokens: Sequence[str]) -> list[list[str]]:
     sentences: list[list[str]] = [[]]
     ended = quoting = False
     for token in tokens:
+        if not ended and token.isalnum():  # most of them
+            sentences[-1].append(token)
+            continue
         ends = ends_sentence(token)
         closes = quoting if token == '"' else token in _CLOSERS
         if ended and not ends and not closes:
