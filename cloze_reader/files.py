@@ -3,12 +3,14 @@
 import glob
 import hashlib
 import io
+import json
 import os
 import re
 import shutil
 import stat
 import sys
 import tempfile
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -22,6 +24,7 @@ AnyPath = str | os.PathLike[str]
 
 MAX_LINE_CHARACTERS = 10_000_000
 
+_BLOCK = 1 << 16  # bytes hashed at once
 _COMPRESSED = ("", ".gz", ".xz", ".bz2")
 _QUESTION_ENDINGS = tuple(".question" + ending for ending in _COMPRESSED)
 _STORED = b'{"__metadata__":{"cloze_reader"'  # how storage.py's files begin
@@ -207,17 +210,31 @@ def cache_folder() -> Path:
 
 def fingerprint(path: AnyPath) -> str:
     """A SHA-256 of every byte that reading this file or folder would use."""
-    digest = hashlib.sha256()
+    hashed = hashlib.sha256()
     if archive := next(filter(Path.is_file, Path(path).parents), None):  # glove.6B.zip/glove.6B.100d.txt
-        digest.update(bytes(Path(path).relative_to(archive)))
+        hashed.update(bytes(Path(path).relative_to(archive)))
         path = archive
     parts = question_files(path) if Path(path).is_dir() else [path, answer_file(path)]
     for part in filter(None, parts):
         with open_binary(part) as file:
-            digest.update(b"%d:" % os.fstat(file.fileno()).st_size)
-            while block := file.read(1 << 16):
-                digest.update(block)
-    return digest.hexdigest()
+            hashed.update(b"%d:" % os.fstat(file.fileno()).st_size)
+            while block := file.read(_BLOCK):
+                hashed.update(block)
+    return hashed.hexdigest()
+
+
+def checksum(path: AnyPath) -> int:
+    """The CRC-32 of a file that we wrote, which shows damage at little cost."""
+    crc = 0
+    with open_binary(path) as file:
+        while block := file.read(_BLOCK):
+            crc = zlib.crc32(block, crc)
+    return crc
+
+
+def digest(*parts: object) -> str:
+    """A short name for anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
 
 
 def _not_a_line(line: str, path: AnyPath, number: int) -> UserError:

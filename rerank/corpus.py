@@ -11,6 +11,7 @@ from itertools import count
 
 import numpy as np
 
+from cloze_reader.data.sentences import DistinctSentences
 from cloze_reader.errors import UserError
 from cloze_reader.files import AnyPath
 from cloze_reader.formats import read_examples
@@ -106,40 +107,29 @@ def distinct_sentences(examples: Iterable[Example], limit: int, seed: int) -> tu
     """The sentences of a random share of the documents, with at most `limit` tokens, and that share.
 
     Each document draws a lot from its own text, so one that recurs with another question draws the same.
-    A sentence holds the lowest lot of its documents. Whenever the sentences grow too many, the bar that a
-    lot must stay under is lowered; so one pass is enough, and never holds much more than the limit.
+    Whenever the sentences grow too many, the bar that a lot must stay under is lowered; so one pass is
+    enough, and never holds much more than the limit.
     """
-    lots: dict[str, float] = {}
-    bar, tokens = 1.0, 0
+    sentences = DistinctSentences[str](length=lambda sentence: sentence.count(_JOINT) + 3)  # <s> and </s> too
+    bar, previous = 1.0, None
     for example in examples:
-        lot = _draw_lot(example, seed)
-        if lot >= bar:
+        if example.document == previous:
             continue
-        for words in filter(None, example.sentences):
-            sentence = _JOINT.join(words)
-            if ENTITY_PREFIX in sentence:
-                sentence = _JOINT.join(anonymous(words))
-            held = lots.get(sentence)
-            if held is None:
-                tokens += len(words) + 2
-            if held is None or lot < held:
-                lots[sentence] = lot
-        if tokens > 1.5 * limit:
-            lots, bar, tokens = _lower_bar(lots, limit)
-    if tokens > limit:
-        lots, bar, tokens = _lower_bar(lots, limit)
-    return list(lots), bar
+        previous = example.document
+        if (lot := _draw_lot(example, seed)) < bar:
+            sentences.add(map(_pack, filter(None, example.sentences)), lot)
+        if sentences.tokens > 1.5 * limit:
+            bar = sentences.trim(limit)
+    if sentences.tokens > limit:
+        bar = sentences.trim(limit)
+    return list(sentences.lots), bar
+
+
+def _pack(words: list[str]) -> str:
+    sentence = _JOINT.join(words)
+    return _JOINT.join(anonymous(words)) if ENTITY_PREFIX in sentence else sentence
 
 
 def _draw_lot(example: Example, seed: int) -> float:
     text = " ".join([str(seed), *map(" ".join, example.document)])
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:6]) / 2**48
-
-
-def _lower_bar(lots: dict[str, float], limit: int) -> tuple[dict[str, float], float, int]:
-    drawn = np.fromiter(lots.values(), float)
-    lengths = np.fromiter((sentence.count(_JOINT) + 3 for sentence in lots), int)  # with <s> and </s>
-    by_lot = np.argsort(drawn)
-    bar = float(drawn[by_lot[np.searchsorted(lengths[by_lot].cumsum(), limit, side="right")]])
-    kept = {sentence: lot for sentence, lot in lots.items() if lot < bar}
-    return kept, bar, int(lengths[drawn < bar].sum())

@@ -12,8 +12,8 @@ from typing import Any
 from cloze_reader.baselines import word_distance
 from cloze_reader.evaluation.predictions import Choice
 from cloze_reader.formats.example import Example
-from rerank.corpus import Text, anonymous
-from rerank.kenlm_io import LanguageModel
+from rerank.corpus import anonymous
+from rerank.kenlm_io import LanguageModel, local_scores
 from rerank.pretrained import PretrainedModel
 from rerank.word_classes import to_classes
 
@@ -46,7 +46,7 @@ def global_model(example: Example, nbest: Sequence[Choice], models: Models) -> l
 
 
 def local_model(example: Example, nbest: Sequence[Choice], models: Models) -> list[float]:
-    return LanguageModel.of(Text.of(example.sentences), models.order).scores(filled(example, nbest))
+    return local_scores(example.sentences, models.order, filled(example, nbest))
 
 
 def class_model(example: Example, nbest: Sequence[Choice], models: Models) -> list[float]:

@@ -5,27 +5,26 @@ right name can be reused, new files never overwrite those in use, and replacing 
 from the old re-ranker to the new in one step.
 """
 
-import hashlib
 import json
-import math
 import os
-import re
 import shutil
 import time
-import zlib
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
 from pathlib import Path
+from typing import Annotated
 
 from filelock import FileLock, Timeout
+from msgspec import Meta
 
-from cloze_reader import formats
 from cloze_reader.errors import UserError
-from cloze_reader.files import AnyPath, fingerprint, read_text, write_lines
+from cloze_reader.files import AnyPath, checksum, digest, fingerprint, write_lines
+from cloze_reader.source import source_hash, with_imports
+from cloze_reader.storage import read_record, write_record
 from rerank.corpus import MARKERS, Text, escape, read_corpus
 from rerank.features import LEARNERS, Models
 from rerank.kenlm_io import LanguageModel, check_order, copy_arpa, is_binary, write_arpa, write_binary
@@ -37,34 +36,34 @@ from rerank.word_classes import NO_CLASS, cluster, read_classes, write_classes
 FORMAT_VERSION = 1
 MANIFEST = "reranker.json"
 
-_FILE_NAME = re.compile(r"[a-z]+\.[0-9a-f]+\.[a-z]+")
-
-# Whoever edits an equation must not be handed a model that the old one made. So all the source is part of
-# each recipe, but for the files that only use the models.
-_USERS = ("__main__.py", "commands.py", "features.py", "mira.py", "pretrained*.py", "reranker.py")
-SOURCE = sorted(path for path in Path(__file__).parent.glob("*.py") if not any(map(path.match, _USERS)))
-SOURCE += sorted(Path(formats.__file__).parent.glob("*.py"))
+FileName = Annotated[str, Meta(pattern=r"\A[a-z]+\.[0-9a-f]+\.[a-z]+\Z")]
+Weights = Annotated[dict[str, float], Meta(min_length=1)]
 
 
 @dataclass(frozen=True)
 class Manifest:
-    order: int
-    nbest: int
-    stages: list[dict[str, float]]  # the weights as each feature is added; the last are the re-ranker's
-    files: dict[str, int]  # each file's size
-    checksums: dict[str, int]  # and its CRC-32; folders from release 1.0 have none
+    order: Annotated[int, Meta(ge=2)]
+    nbest: Annotated[int, Meta(ge=1)]
+    stages: Annotated[list[Weights], Meta(min_length=1)]  # as each feature is added; the last are used
+    files: dict[FileName, int]  # each file's size
+    checksums: dict[str, int] = field(default_factory=dict)  # folders from release 1.0 have none
     pretrained_lm: str | None = None  # its name on the Hub, or its folder
 
     @classmethod
     def of(cls, folder: Path, order: int, nbest: int) -> "Manifest":
         paths = sorted(folder.iterdir())
         sizes = {path.name: path.stat().st_size for path in paths}
-        return cls(order, nbest, [], sizes, {path.name: _checksum(path) for path in paths})
+        return cls(order, nbest, [], sizes, {path.name: checksum(path) for path in paths})
+
+    def is_consistent(self) -> bool:
+        features = self.stages[-1].keys()
+        names_its_model = ("pretrained" in features) == (self.pretrained_lm is not None)
+        return names_its_model and all(stage.keys() <= features for stage in self.stages)
 
     def is_whole(self, path: Path) -> bool:
         if not path.is_file() or path.stat().st_size != self.files[path.name]:
             return False
-        return path.name not in self.checksums or _checksum(path) == self.checksums[path.name]
+        return path.name not in self.checksums or checksum(path) == self.checksums[path.name]
 
     def path(self, folder: AnyPath, part: str, *kinds: str) -> Path:
         """The part's file, of the first of these kinds that is listed."""
@@ -105,7 +104,8 @@ class Parts:
         with_global, with_class = "global" in flags.features, "class" in flags.features
         corpus = [fingerprint(flags.train_file), flags.format, flags.memory, flags.seed]
         corpus += [flags.order, flags.prune, flags.classes]  # these decide how much text fits in memory
-        corpus += map(fingerprint, SOURCE)
+        # Whoever edits an equation must not get a model that the old one made. Features only use the models.
+        corpus.append(source_hash(with_imports(__file__, ignoring=["rerank.features", "rerank.pretrained"])))
         classes = [fingerprint(flags.word_classes)] if flags.word_classes else [corpus, flags.class_passes]
 
         # The user's own files come first, so that a bad one is refused before any slow work.
@@ -124,7 +124,8 @@ class Parts:
         if learned := {
             name: LEARNERS[name](self.text.sentences()) for name in flags.features if name in LEARNERS
         }:
-            write_lines(self.stage / file_name("learned", learned, "json"), [json.dumps(learned)])
+            line = json.dumps(learned)
+            write_lines(self.stage / file_name("learned", line, "json"), [line])
 
     def _part(
         self, part: str, kinds: list[str], recipe: list, make: Callable[..., None], needed: bool
@@ -185,16 +186,7 @@ class Parts:
 
 
 def file_name(part: str, recipe: object, kind: str) -> str:
-    digest = hashlib.sha256(json.dumps([FORMAT_VERSION, recipe]).encode()).hexdigest()
-    return f"{part}.{digest[:12]}.{kind}"
-
-
-def _checksum(path: Path) -> int:
-    checksum = 0
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            checksum = zlib.crc32(block, checksum)
-    return checksum
+    return f"{part}.{digest(FORMAT_VERSION, recipe)}.{kind}"
 
 
 def read_manifest(folder: AnyPath) -> Manifest:
@@ -203,31 +195,8 @@ def read_manifest(folder: AnyPath) -> Manifest:
         raise UserError(
             f"is not a re-ranker, as it has no {MANIFEST}; `python -m rerank train` makes one", folder
         )
-    try:
-        record = json.loads(read_text(path))
-        if (version := record["format_version"]) <= FORMAT_VERSION:
-            return _parse(record)
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise UserError("is damaged; delete it and train the re-ranker again", path) from None
-    raise UserError(f"has format version {version}, newer than {FORMAT_VERSION}; update cloze-reader", path)
-
-
-def _parse(record: dict) -> Manifest:
-    stages = [{name: float(weight) for name, weight in stage.items()} for stage in record["stages"]]
-    checksums = dict(record.get("checksums", {}))
-    order, nbest, pretrained_lm = int(record["order"]), int(record["nbest"]), record.get("pretrained_lm")
-    manifest = Manifest(order, nbest, stages, record["files"], checksums, pretrained_lm)
-    if not (
-        manifest.order >= 2
-        and manifest.nbest >= 1
-        and stages
-        and isinstance(pretrained_lm, str if "pretrained" in stages[-1] else type(None))
-        and all(stage and stage.keys() <= stages[-1].keys() for stage in stages)
-        and all(math.isfinite(weight) for stage in stages for weight in stage.values())
-        and all(map(_FILE_NAME.fullmatch, manifest.files.keys()))
-    ):
-        raise ValueError
-    return manifest
+    damaged = "is damaged; delete it and train the re-ranker again"
+    return read_record(path, Manifest, FORMAT_VERSION, Manifest.is_consistent, damaged)
 
 
 def stored_files(folder: AnyPath) -> dict[str, Path]:
@@ -272,9 +241,7 @@ def publish(stage: Path, folder: Path, manifest: Manifest, keep: Sequence[AnyPat
     for name in manifest.files:
         with (stage / name).open("rb") as file:
             os.fsync(file.fileno())
-    write_lines(
-        stage / MANIFEST, [json.dumps({"format_version": FORMAT_VERSION} | asdict(manifest), indent=2)]
-    )
+    write_record(stage / MANIFEST, manifest, FORMAT_VERSION)
     if not folder.exists():
         stage.rename(folder)
         return

@@ -42,7 +42,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     lines.append("| --- | --- | --- | --- |")
     for path in args.results:
         result = read_result(path)
-        right = result.unpack(result.correct)
+        right = result.unpack(result.marks)
         if len(right) != len(inside):
             raise UserError(f"has {len(right)} test questions, not {len(inside)}; give its test file", path)
         cells = [f"{100 * part.mean():.1f}" for part in (right, right[inside], right[~inside])]

@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.sparse.linalg import svds
 
 from cloze_reader.data.corpus import Corpus
+from cloze_reader.data.sentences import DistinctSentences
 from cloze_reader.data.vocabulary import FIRST_WORD, UNKNOWN, Vocabulary, fold
 from cloze_reader.formats.tokeniser import ends_sentence
 from cloze_reader.settings import Settings
@@ -50,18 +51,17 @@ def with_counted_vectors(
 
 
 def distinct_text(corpus: Corpus) -> np.ndarray:
-    """The documents' sentences, once each: CBT has every sentence in dozens of them."""
+    """The documents' sentences, once each, up to the document that brings them to MOST_TOKENS."""
     is_end = np.array(list(map(ends_sentence, corpus.words)))
-    sentences: dict[bytes, None] = {}
-    total = 0
+    width = corpus.tokens.itemsize
+    sentences = DistinctSentences[bytes](length=lambda sentence: len(sentence) // width)
     for start, stop in np.unique(corpus.examples["document"], axis=0).tolist():
-        document = np.asarray(corpus.tokens[start:stop])
-        for first, end in pairwise([0, *(1 + np.flatnonzero(is_end[document])).tolist(), len(document)]):
-            if (sentence := document[first:end].tobytes()) not in sentences:
-                sentences[sentence], total = None, total + end - first
-        if total >= MOST_TOKENS:
+        document = corpus.tokens[start:stop]
+        packed, ends = document.tobytes(), width * (1 + is_end.take(document).nonzero()[0])
+        sentences.add([packed[first:end] for first, end in pairwise([0, *ends.tolist(), len(packed)])])
+        if sentences.tokens >= MOST_TOKENS:
             break
-    return np.frombuffer(b"".join(sentences), np.int32)
+    return np.frombuffer(b"".join(sentences.lots), np.int32)
 
 
 def neighbour_counts(text: np.ndarray) -> sparse.csr_matrix:

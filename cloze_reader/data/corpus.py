@@ -5,7 +5,6 @@ import io
 import shutil
 import struct
 import tempfile
-import zlib
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -19,12 +18,12 @@ import msgspec
 import numpy as np
 from filelock import FileLock
 
-from cloze_reader import files, formats
 from cloze_reader.errors import UserError
-from cloze_reader.files import AnyPath, atomic, fingerprint, remove_leftovers
+from cloze_reader.files import AnyPath, atomic, cache_folder, checksum, digest, fingerprint, remove_leftovers
 from cloze_reader.formats.example import GAP, Example, choices_among, gap_marker, is_entity
 from cloze_reader.formats.health import Health
 from cloze_reader.formats.written import Written
+from cloze_reader.source import source_hash, with_imports
 from cloze_reader.storage import Arrays, fetch, store
 
 _KIND = "cached corpus"
@@ -154,10 +153,10 @@ class Corpus:
     @cached_property
     def identity(self) -> str:
         """Changes with any document, answer or length, so that a run is not resumed on other data."""
-        digest = hashlib.sha256("\n".join(self.words).encode() + self.examples.tobytes())
+        hashed = hashlib.sha256("\n".join(self.words).encode() + self.examples.tobytes())
         for start, stop in self.examples["query"].tolist():
-            digest.update(self.tokens[start:stop].data)
-        return digest.hexdigest()
+            hashed.update(self.tokens[start:stop].data)
+        return hashed.hexdigest()
 
 
 def write_tokens(source: Iterable[Example], file: BinaryIO) -> tuple[dict[str, Any], Arrays]:
@@ -185,15 +184,12 @@ def write_tokens(source: Iterable[Example], file: BinaryIO) -> tuple[dict[str, A
         last_tokens = None
         for position, example in enumerate(source):
             if (tokens := example.tokens) != last_tokens:  # a story often repeats for its next question
-                digest, last_tokens = (
-                    hashlib.blake2b(" ".join(tokens).encode(), digest_size=16).digest(),
-                    tokens,
-                )
-                if digest not in documents:
-                    documents[digest] = write(tokens)
-            examples.extend((*documents[digest], *write(example.query), *write(example.candidates or [])))
+                key, last_tokens = hashlib.blake2b(" ".join(tokens).encode(), digest_size=16).digest(), tokens
+                if key not in documents:
+                    documents[key] = write(tokens)
+            examples.extend((*documents[key], *write(example.query), *write(example.candidates or [])))
             answer = -1 if example.answer is None else numbers[example.answer]
-            examples.extend((int.from_bytes(digest[:7]), answer, example.answer in tokens, position))
+            examples.extend((int.from_bytes(key[:7]), answer, example.answer in tokens, position))
             if example.id is not None:
                 names[str(position)] = example.id
             if example.other_answers:
@@ -226,10 +222,9 @@ def cached_corpus(
     that neither a changed file nor an edited parser is ever served stale. `health` is what `source`
     counts into; it is stored too, and reported on every use.
     """
-    code = [loader, __file__, files.__file__, *sorted(Path(formats.__file__).parent.glob("*.py"))]
-    key = hashlib.sha256(repr([options, *map(fingerprint, [path, *code])]).encode()).hexdigest()
-    folder = Path(cache_dir or files.cache_folder())
-    tokens, index, lock = (folder / f"{key[:32]}.{ending}" for ending in ("tokens", "index", "lock"))
+    code = source_hash(with_imports(loader, __file__, ignoring=["theano_backend"]))
+    key, folder = digest(options, fingerprint(path), code), Path(cache_dir or cache_folder())
+    tokens, index, lock = (folder / f"{key}.{ending}" for ending in ("tokens", "index", "lock"))
     if corpus := _open(tokens, index, path):
         return corpus
     try:
@@ -244,7 +239,7 @@ def cached_corpus(
         with atomic(tokens) as partial, partial.open("wb") as file:
             record, arrays = write_tokens(source, file)
             health.report(path)
-        store(index, _KIND, 1, record | {"health": asdict(health), "checksum": _checksum(tokens)}, arrays)
+        store(index, _KIND, 1, record | {"health": asdict(health), "checksum": checksum(tokens)}, arrays)
     return Corpus.unpack(_map(tokens), record, arrays, path)
 
 
@@ -253,14 +248,10 @@ def _open(tokens: Path, index: Path, path: AnyPath) -> Corpus | None:
         record, arrays = fetch(index, _KIND, 1)
     except UserError:  # not built yet, or damaged since
         return None
-    if not tokens.exists() or _checksum(tokens) != record["checksum"]:
+    if not tokens.exists() or checksum(tokens) != record["checksum"]:
         return None
     Health(**record["health"]).report(path)
     return Corpus.unpack(_map(tokens), record, arrays, path)
-
-
-def _checksum(tokens: Path) -> int:
-    return zlib.crc32(np.memmap(tokens, np.uint8, "r").data) if tokens.stat().st_size else 0
 
 
 def _map(tokens: Path) -> np.ndarray:

@@ -19,9 +19,10 @@ from typing import IO, Any
 
 from cloze_reader.errors import UserError
 from cloze_reader.evaluation.predictions import read_predictions
-from cloze_reader.files import atomic, read_text, write_lines
+from cloze_reader.files import atomic, digest, read_text, write_lines
 from cloze_reader.report.analysis import length_buckets, rank_buckets, read_run, read_systems
-from scripts.tables.provenance import commit, digest, hardware, source_hash
+from rerank.store import read_manifest
+from scripts.tables.provenance import commit, hardware, source_hash
 from scripts.tables.results import Result, pack, read_result, write_result
 from scripts.tables.runs import MACHINE_FLAGS, SCORED, Command, Run, python, to_words
 
@@ -149,10 +150,10 @@ def _result(run: Run, version: str) -> Result:
         finished=datetime.now(UTC).isoformat(timespec="milliseconds"),
         seconds=round(_seconds(run), 1),
         fingerprint=run.fingerprint,
-        inputs={other.name: digest(other.correct) for other in inputs},
+        inputs={other.name: digest(other.marks) for other in inputs},
         chosen=_chosen(run),
-        correct=pack(correct["test"]),
-        correct_before=inputs[0].correct if run.row.kind == "reranker" else "",
+        marks=pack(correct["test"]),
+        marks_before=inputs[0].marks if run.row.kind == "reranker" else "",
         by_length=system.count(length_buckets(examples)),
         by_rank=system.count(rank_buckets(examples)),
         curve={f"{step.update:.0f}": round(step.dev_accuracy, 2) for step in curve},
@@ -161,7 +162,7 @@ def _result(run: Run, version: str) -> Result:
 
 def _chosen(run: Run) -> dict[str, float]:
     if run.row.kind == "reranker":
-        return json.loads((run.folder / "reranker" / "reranker.json").read_text("utf-8"))["stages"][-1]
+        return read_manifest(run.folder / "reranker").stages[-1]
     if run.row.kind == "ensemble":
         models = json.loads(read_text(run.folder / "members.json"))
         members = [other.name for other in run.inputs if str(other.model) in models]

@@ -1,20 +1,20 @@
 """The result file: all that a table needs to know about one finished run."""
 
 import base64
-import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
+from msgspec import Meta
 
 from cloze_reader.errors import UserError
-from cloze_reader.files import read_text, write_lines
 from cloze_reader.report.analysis import Counts
+from cloze_reader.storage import read_record, write_record
 from scripts.tables.papers import SETS, SPLITS
 
 FORMAT_VERSION = 1
-_KEYS = {"correct": "marks", "correct_before": "marks_before"}  # a field's key in the file, if they differ
 
 
 @dataclass(frozen=True)
@@ -33,19 +33,19 @@ class Result:
     label: str
     kind: str
     seed: int | None
-    questions: dict[str, int]  # by split
+    questions: dict[str, Annotated[int, Meta(gt=0)]]  # by split
     right: dict[str, int]  # on "valid" and "test"
     flags: str  # the preset and extra flags that the readers were given
     commands: list[str]
     commit: str
     hardware: str
     finished: str
-    seconds: float
+    seconds: Annotated[float, Meta(ge=0)]
     fingerprint: Fingerprint
-    inputs: dict[str, str]  # for each run that this one was built on, a hash of its `correct`
+    inputs: dict[str, str]  # for each run that this one was built on, a hash of its `marks`
     chosen: dict[str, float]  # an ensemble's members or a re-ranker's features, with their weights
-    correct: str  # which test questions were answered rightly: one bit each, in Base64
-    correct_before: str  # the same before re-ranking; empty for other runs
+    marks: str  # which test questions were answered rightly: one bit each, in Base64
+    marks_before: str  # the same before re-ranking; empty for other runs
     by_length: Counts  # on the test set, by the document's length
     by_rank: Counts  # and by the answer's frequency rank
     curve: dict[str, float]  # a reader's validation accuracy, by update
@@ -60,6 +60,22 @@ class Result:
     def unpack(self, bits: str) -> np.ndarray:
         return np.unpackbits(np.frombuffer(base64.b64decode(bits), np.uint8))[: self.questions["test"]] > 0
 
+    def is_consistent(self) -> bool:
+        right, asked = self.right["test"], self.questions["test"]
+        return (
+            self.set in SETS
+            and self.questions.keys() >= set(SPLITS)
+            and 0 <= self.right["valid"] <= self.questions["valid"]
+            and (self.unpack(self.marks).sum(), len(self.unpack(self.marks))) == (right, asked)
+            and (not self.marks_before or len(self.unpack(self.marks_before)) == asked)
+            and (not self.marks_before or bool(self.inputs))
+            and all(
+                list(map(sum, zip(*counts.values(), strict=True))) == [right, asked]
+                and all(0 <= hits <= size and size > 0 for hits, size in counts.values())
+                for counts in (self.by_length, self.by_rank)
+            )
+        )
+
 
 def run_name(row: str, seed: int | None) -> str:
     return row if seed is None else f"{row}.{seed}"
@@ -71,47 +87,12 @@ def pack(correct: Sequence[bool]) -> str:
 
 def write_result(path: Path, result: Result) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    record = {"format_version": FORMAT_VERSION} | asdict(result)
-    lines = (
-        f' "{_KEYS.get(key, key)}": {json.dumps(value, ensure_ascii=False)}' for key, value in record.items()
-    )
-    write_lines(path, ["{", ",\n".join(lines), "}"])
+    write_record(path, result, FORMAT_VERSION)
 
 
 def read_result(path: Path) -> Result:
-    text = read_text(path)
-    try:
-        record = json.loads(text)
-        if (version := record["format_version"]) <= FORMAT_VERSION:
-            return _parse(record)
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise UserError("is not a whole result file; restore it, or delete it to redo it", path) from None
-    raise UserError(f"has format version {version}, newer than {FORMAT_VERSION}; update cloze-reader", path)
-
-
-def _parse(record: dict) -> Result:
-    record |= {"fingerprint": Fingerprint(**record["fingerprint"]), "seconds": float(record["seconds"])}
-    result = Result(**{field.name: record[_KEYS.get(field.name, field.name)] for field in fields(Result)})
-    before = [result.correct_before] if result.correct_before else []
-    if not (
-        all(isinstance(getattr(result, field.name), str) for field in fields(Result) if field.type is str)
-        and result.set in SETS
-        and 0 <= result.seconds < np.inf
-        and all(result.questions[split] > 0 for split in SPLITS)
-        and 0 <= result.right["valid"] <= result.questions["valid"]
-        and result.unpack(result.correct).sum() == result.right["test"]
-        and all(len(result.unpack(bits)) == result.questions["test"] for bits in [result.correct, *before])
-        and all(isinstance(weight, int | float) for weight in result.chosen.values())
-        and len(result.inputs.keys()) >= len(before)
-        and isinstance(result.commands, list)
-    ):
-        raise ValueError
-    for counts in result.by_length, result.by_rank:
-        right, asked = np.array(list(counts.values()), int).T
-        totals = result.right["test"], result.questions["test"]
-        if (right.sum(), asked.sum()) != totals or not ((right >= 0) & (right <= asked) & (asked > 0)).all():
-            raise ValueError
-    return result
+    damaged = "is not a whole result file; restore it, or delete it to redo it"
+    return read_record(path, Result, FORMAT_VERSION, Result.is_consistent, damaged)
 
 
 def read_results(out_dir: Path, set_name: str) -> list[Result]:

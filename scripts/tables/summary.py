@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from cloze_reader.evaluation.significance import mcnemar_p, wilson_interval
+from cloze_reader.files import digest
 from scripts.tables.papers import REBUILT_TRAINING, SETS, SPLITS, paper_figure
-from scripts.tables.provenance import digest, source_hash
+from scripts.tables.provenance import source_hash
 from scripts.tables.results import Result
 from scripts.tables.rows import KINDS, Row
 
@@ -87,11 +88,11 @@ def summarise(name: str, rows: Sequence[Row], results: Sequence[Result], other_r
 def _differences(lines: Sequence[Line]) -> list[list[str]]:
     """The rivals, and each re-ranked row against its own reader, on the test set."""
     best = {line.row: line.best for line in lines if line.runs}
-    pairs = [(best[a], best[b].name, best[b].correct) for a, b in _RIVALS if {a, b} <= best.keys()]
-    pairs += [(r, next(iter(r.inputs)), r.correct_before) for r in best.values() if r.correct_before]
+    pairs = [(best[a], best[b].name, best[b].marks) for a, b in _RIVALS if {a, b} <= best.keys()]
+    pairs += [(r, next(iter(r.inputs)), r.marks_before) for r in best.values() if r.marks_before]
     grid = [["Run", "Against", "Test points", "Won", "Lost", "Exact McNemar p", "Significant at 5 %"]]
     for result, against, bits in pairs:
-        ours, theirs = result.unpack(result.correct), result.unpack(bits)
+        ours, theirs = result.unpack(result.marks), result.unpack(bits)
         won, lost = int((ours & ~theirs).sum()), int((theirs & ~ours).sum())
         gain, p = f"{100 * (won - lost) / len(ours):+.1f}", mcnemar_p(won, lost)
         grid.append(
@@ -129,7 +130,7 @@ def _notes(newest: Result, shown: Sequence[Result], results: Sequence[Result]) -
         notes.append(f"Flags of {runs if len(all_flags) > 1 else 'the readers'}: {flags}")
 
     sources = {kind: source_hash(kind) for kind in KINDS}
-    digests = {result.name: digest(result.correct) for result in shown}
+    digests = {result.name: digest(result.marks) for result in shown}
     for text, runs in {
         "Re-ranked validation figures are optimistic, as the weights were tuned on those questions": names(
             lambda result: result.kind == "reranker"

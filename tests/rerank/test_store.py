@@ -113,9 +113,11 @@ def test_training_from_the_folders_own_files_keeps_them(world, copy):
 @pytest.mark.parametrize(
     "change, message",
     [
-        ({"format_version": 2}, "has format version 2, newer than 1; update"),
+        ({"format_version": 2}, "comes from a newer version (format 2; this one reads up to 1); upgrade"),
         ({"stages": []}, "is damaged"),
         ({"stages": [{"reader": float("nan")}]}, "is damaged"),
+        ({"stages": [{"local": 1}, {"reader": 1}]}, "is damaged"),
+        ({"pretrained_lm": "gpt2"}, "is damaged"),
         ({"nbest": 0}, "is damaged"),
         ({"files": {"../global.0.kenlm": 1}}, "is damaged"),
         ({"files": {}}, "lists no global file"),

@@ -7,6 +7,7 @@ from collections import Counter
 import kenlm
 import pytest
 
+from cloze_reader import source
 from rerank import FEATURES, LEARNERS, Reranker, features, reranker, store
 from tests.rerank.world import (
     apply,
@@ -120,13 +121,23 @@ def test_new_text_makes_everything_afresh(world, copy, tmp_path, capsys):
     assert made(capsys) == {"global", "classes", "class", "overlap"}
 
 
-@pytest.mark.parametrize("name", ["kneser_ney.py", "word_classes.py", "corpus.py", "tokeniser.py"])
-def test_an_edited_equation_makes_the_models_afresh(world, copy, tmp_path, capsys, monkeypatch, name):
-    (tmp_path / name).write_text("FALLBACK_DISCOUNTS = [0, 0.7, 0.7, 0.7]\n")
-    source = [tmp_path / name if path.name == name else path for path in store.SOURCE]
-    monkeypatch.setattr(store, "SOURCE", source)
+@pytest.mark.parametrize(
+    "name, matters",
+    [
+        *((f"rerank/{name}.py", True) for name in ("kneser_ney", "word_classes", "corpus")),
+        ("cloze_reader/formats/tokeniser.py", True),
+        ("rerank/features.py", False),
+        ("rerank/mira.py", False),
+    ],
+)
+def test_an_edited_equation_makes_new_models(world, copy, tmp_path, capsys, monkeypatch, name, matters):
+    for package in "cloze_reader", "rerank":
+        shutil.copytree(ROOT / package, tmp_path / package)
+    monkeypatch.setattr(source, "ROOT", tmp_path)
+    with (tmp_path / name).open("a") as file:
+        file.write("FALLBACK_DISCOUNTS = [0, 0.7, 0.7, 0.7]\n")
     train(world, copy)
-    assert made(capsys) >= {"global", "classes", "class"}
+    assert made(capsys) == ({"global", "classes", "class", "overlap"} if matters else set())
 
 
 def test_the_documented_trained_feature_is_stored_in_the_folder(world, tmp_path, monkeypatch):

@@ -18,7 +18,7 @@ def files(tmp_path):
     records = [{"document": text, "question": "XXXXX slept"} for text in [QUOTING, INSIDE] * 2 + [QUOTING]]
     (tmp_path / "test.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
     stored = read_result(ROOT / "results/cbt/NE/frequency.json")
-    result = replace(stored, correct=pack([1, 0, 1, 1, 1]), by_length={"1": (4, 5)}, by_rank={"1": (4, 5)})
+    result = replace(stored, marks=pack([1, 0, 1, 1, 1]), by_length={"1": (4, 5)}, by_rank={"1": (4, 5)})
     counts = {"questions": stored.questions | {"test": 5}, "right": stored.right | {"test": 4}}
     write_result(tmp_path / "result.json", replace(result, **counts))
     return [tmp_path / name for name in ("book.txt", "test.jsonl", "result.json")]

@@ -28,7 +28,7 @@ def result(row, seed, valid, right_on_test, **changes):
         seed=seed,
         questions={"train": 1000, "valid": 100, "test": 100},
         right={"valid": valid, "test": len(right_on_test)},
-        correct=pack([index in right_on_test for index in range(100)]),
+        marks=pack([index in right_on_test for index in range(100)]),
         fingerprint=Fingerprint("settings", "data", source_hash("reader")),
         finished="2020",
         by_length={"0–99": [len(right_on_test), 100]},
@@ -75,7 +75,7 @@ def test_a_tie_on_validation_is_not_broken_by_the_test_set():
 
 def test_differences_are_tested_from_the_result_files_alone(tmp_path):
     aoa = result("aoa", 1, 60, range(1, 59))
-    before = {"kind": "reranker", "inputs": {"aoa.1": digest(aoa.correct)}, "correct_before": aoa.correct}
+    before = {"kind": "reranker", "inputs": {"aoa.1": digest(aoa.marks)}, "marks_before": aoa.marks}
     reranked = result("aoa_reranked", 1, 60, range(1, 62), **before)
     _, markdown, _ = written(tmp_path, result("as", 1, 50, range(50)), aoa, reranked)
     assert "| aoa.1 | as.1 | +8.0 | 9 | 1 | 0.021 | yes |" in markdown  # 2 * 11 / 1024
@@ -155,7 +155,7 @@ def test_the_plots_show_the_stored_counts_of_the_best_run(tmp_path, monkeypatch)
 @pytest.mark.parametrize(
     "change, cause",
     [
-        ({"format_version": 2}, "update cloze-reader"),
+        ({"format_version": 2}, "comes from a newer version .*; upgrade cloze-reader"),
         ({"right": {"valid": 1, "test": 49}}, "not a whole result"),
         ({"marks": ""}, "not a whole result"),
         ({"by_rank": {"1": [50, 99]}}, "not a whole result"),
@@ -164,6 +164,9 @@ def test_the_plots_show_the_stored_counts_of_the_best_run(tmp_path, monkeypatch)
         ({"chosen": []}, "not a whole result"),
         ({"label": None}, "not a whole result"),
         ({"fingerprint": []}, "not a whole result"),
+        ({"by_rank": {"1": [60, 50], "2": [-10, 50]}}, "not a whole result"),
+        ({"marks_before": pack([True] * 100), "inputs": {}}, "not a whole result"),
+        ({"questions": {"valid": 100, "test": 100}}, "not a whole result"),
         ({"seed": 7}, "holds the result NE/aoa.7.json"),
     ],
 )
