@@ -26,7 +26,7 @@ _CONTROL_PICTURES = {code: 0x2400 + code for code in range(ord(" ") + 1)}
 
 _GB = 10**9
 # Rounded up from the peaks in docs/reranking.md.
-_FIXED_BYTES = 0.15 * _GB  # Python, its libraries and the vocabulary
+_FIXED_BYTES = 0.25 * _GB  # Python, its libraries, Numba's compiler and the vocabulary
 _WORKING_BYTES_PER_TOKEN = 120  # sorting and interpolating one order
 _BYTES_PER_NGRAM = 20
 _BYTES_PER_CLASS_PAIR = 32
@@ -50,8 +50,8 @@ class Text:
         vocabulary: dict[str, int] = defaultdict(count(len(MARKERS)).__next__)
         ids = array("i")
         for sentence in sentences:
-            ids.extend((START, *map(vocabulary.__getitem__, sentence), END))
-        return cls(MARKERS + [escape(word) for word in vocabulary], np.frombuffer(ids, np.intc))
+            ids.fromlist([START, *map(vocabulary.__getitem__, sentence), END])
+        return cls(MARKERS + list(map(escape, vocabulary)), np.frombuffer(ids, np.intc))
 
     def sentences(self) -> Iterator[list[str]]:
         for start, end in zip(
@@ -68,6 +68,8 @@ class Text:
 
 def anonymous(sentence: Sequence[str]) -> list[str]:
     """Make all entity markers one word: their numbers mean nothing outside their own document."""
+    if ENTITY_PREFIX not in " ".join(sentence):  # much quicker than asking of each word
+        return list(sentence)
     return [ENTITY_PREFIX if is_entity(word) else word for word in sentence]
 
 

@@ -7,53 +7,102 @@ import shlex
 import struct
 import sys
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import lru_cache
+from itertools import repeat
 from pathlib import Path
+from typing import IO
 
 import kenlm
 import numpy as np
 
 from cloze_reader.errors import UserError
 from cloze_reader.files import AnyPath, open_binary, read_lines
-from rerank.corpus import Text, escape
+from rerank.corpus import END, START, UNKNOWN, Text, escape
 from rerank.kneser_ney import NgramModel, estimate
 
 # A model with no <unk> gives an unseen word 1e-100 (SRILM writes 1e-99), which would drown every feature.
 _LOG10_IMPOSSIBLE, _LOG10_UNSEEN = -99, -10
+_STANDARD_ERROR = threading.Lock()
 
 
 class LanguageModel:
     """An ARPA file or a KenLM binary."""
 
-    def __init__(self, path: AnyPath, copied_from: AnyPath | None = None):
+    def __init__(self, path: AnyPath, copied_from: AnyPath | None = None, *, temporary: bool = False):
         config = kenlm.Config()
-        config.load_method = kenlm.LoadMethod.LAZY  # one question touches a few pages of a binary
+        # One question touches a few pages of a stored binary. To map a new file would send it to the disk.
+        config.load_method = kenlm.LoadMethod.READ if temporary else kenlm.LoadMethod.LAZY
         try:
-            with _quiet():
+            with nullcontext() if temporary else _quiet():  # KenLM has no advice on our own binaries
                 self._model = kenlm.Model(os.fsencode(path), config)
         except (OSError, UnicodeError) as error:
             raise _explain(str(error.__cause__ or error), copied_from or path) from None
 
     @classmethod
-    def of(cls, text: Text, order: int) -> "LanguageModel":
-        """An unpruned model that is not stored."""
-        with tempfile.TemporaryDirectory(prefix="rerank-") as folder:
-            path = Path(folder, "model.kenlm")
-            write_binary(estimate(text, order), path)
-            return cls(path)
+    def of(cls, text: Text, order: int, highest: int | None = None) -> "LanguageModel":
+        """An unpruned model that is not stored. `highest` is as in `estimate`."""
+        file = _scratch_file(os.getpid(), threading.get_ident())
+        file.seek(0)
+        file.writelines(_binary(estimate(text, order, highest=highest)))
+        file.truncate()
+        file.flush()
+        return cls(f"/dev/fd/{file.fileno()}", temporary=True)
 
     def score(self, sentence: Sequence[str]) -> float:
         """ln p(sentence </s> | <s>)."""
         scores = self._model.full_scores(" ".join(map(escape, sentence)))
-        return math.log(10) * sum(p if p > _LOG10_IMPOSSIBLE else _LOG10_UNSEEN for p, _, _ in scores)
+        return math.log(10) * sum([p if p > _LOG10_IMPOSSIBLE else _LOG10_UNSEEN for p, _, _ in scores])
 
     def __contains__(self, word: str) -> bool:
         return escape(word) in self._model
 
     def scores(self, sentences: Iterable[Sequence[str]]) -> list[float]:
         return [self.score(sentence) for sentence in sentences]
+
+
+@lru_cache
+def _scratch_file(process: int, thread: int) -> IO[bytes]:
+    """KenLM reads only files, and to write one again is much quicker than to make another."""
+    return tempfile.TemporaryFile()
+
+
+def local_scores(document: Iterable[Sequence[str]], order: int, sentences: list[list[str]]) -> list[float]:
+    """The sentences' scores under a model of one document, which is estimated only as far as they need."""
+    return _local_model(tuple(map(tuple, document)), order).scores(sentences)
+
+
+class _LocalModel:
+    def __init__(self, document: Iterable[Sequence[str]], order: int):
+        self.text, self.order = Text.of(document), order
+        # With a character for each word, looking for an n-gram is looking for a substring.
+        self.letters = dict(zip(self.text.words, map(chr, range(len(self.text.words))), strict=True))
+        self.spelled = self.text.ids.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
+        self.models: dict[int, LanguageModel] = {}  # by highest order
+
+    def scores(self, sentences: list[list[str]]) -> list[float]:
+        # No longer n-gram is looked up, but the back-off of the longest comes from the order above it.
+        needed = min(self._longest_match(sentences) + 1, self.order)
+        highest = max(needed, *self.models, 2)
+        if highest not in self.models:
+            self.models[highest] = LanguageModel.of(self.text, self.order, highest)
+        return self.models[highest].scores(sentences)
+
+    def _longest_match(self, sentences: list[list[str]]) -> int:
+        """The most words in a row that the document shares with any of the sentences."""
+        longest = 0
+        for sentence in sentences:
+            letters = map(self.letters.get, map(escape, sentence), repeat(chr(UNKNOWN)))
+            for known in "".join([chr(START), *letters, chr(END)]).split(chr(UNKNOWN)):
+                for start in range(len(known) - longest):
+                    while start + longest < len(known) and known[start : start + longest + 1] in self.spelled:
+                        longest += 1
+        return longest
+
+
+_local_model = lru_cache(maxsize=4)(_LocalModel)  # questions about one document usually stand together
 
 
 def check_order(order: int) -> None:
@@ -77,22 +126,23 @@ def _explain(complaint: str, path: AnyPath) -> UserError:
 @contextmanager
 def _quiet() -> Iterator[None]:
     """KenLM writes advice straight to the process's standard error, and not all of it has a switch."""
-    sys.stderr.flush()
-    saved = os.dup(2)
-    try:
-        with Path(os.devnull).open("wb") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-        yield
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)
+    with _STANDARD_ERROR:  # or a second thread would save the first one's /dev/null, and put that back
+        sys.stderr.flush()
+        saved = os.dup(2)
+        try:
+            with Path(os.devnull).open("wb") as nowhere:
+                os.dup2(nowhere.fileno(), 2)
+            yield
+        finally:
+            os.dup2(saved, 2)
+            os.close(saved)
 
 
 # ARPA, the text format that every n-gram toolkit shares: writing our models, and taking in the user's.
 
 _LINES_AT_ONCE = 1 << 15
-_UNITS = np.array([b"-%d." % units for units in range(100)], object)
-_DIGITS = np.array([b"%03d" % digits for digits in range(1000)], object)
+_UNITS = np.array([f"-{units}." for units in range(100)], object)
+_DIGITS = np.array([f"{digits:03}" for digits in range(1000)], object)
 
 
 def write_arpa(model: NgramModel, path: Path) -> None:
@@ -152,8 +202,8 @@ def _is_entry(fields: list[bytes], n: int) -> bool:
 
 def _sections(model: NgramModel) -> Iterator[bytes]:
     """Lines are joined from tables of ready-made pieces, which is several times faster than formatting."""
-    first_words = np.array([b"\t" + word.encode() for word in model.words], object)
-    later_words = np.array([b" " + word.encode() for word in model.words], object)
+    first_words = np.array(["\t" + word for word in model.words], object)
+    later_words = np.array([" " + word for word in model.words], object)
     for n, grams in enumerate(model.orders, 1):
         yield b"\n\\%d-grams:\n" % n
         for start in range(0, len(grams.word), _LINES_AT_ONCE):
@@ -161,11 +211,11 @@ def _sections(model: NgramModel) -> Iterator[bytes]:
             first, *later = _word_ids(model, n, rows)
             columns = [*_number(grams.log_prob[rows]), first_words[first], *(later_words[i] for i in later)]
             if n < len(model.orders):
-                columns += [b"\t", *_number(grams.log_backoff[rows])]
+                columns += ["\t", *_number(grams.log_backoff[rows])]
             pieces = np.empty((len(rows), len(columns) + 1), object)
-            for position, column in enumerate([*columns, b"\n"]):
+            for position, column in enumerate([*columns, "\n"]):
                 pieces[:, position] = column
-            yield b"".join(pieces.ravel().tolist())
+            yield "".join(pieces.ravel().tolist()).encode()
 
 
 def _word_ids(model: NgramModel, n: int, rows: np.ndarray) -> list[np.ndarray]:
@@ -188,6 +238,7 @@ def _number(logs: np.ndarray) -> list[np.ndarray]:
 
 _MAGIC = b"mmap lm http://kheafield.com/code format version 5\n"
 _BUCKETS_PER_ENTRY = np.float32(1.5)
+_KEY_FACTOR, _WORD_FACTOR = np.uint64(8978948897894561157), np.uint64(17894857484156487943)
 _WORD = np.dtype([("key", "u8"), ("id", "u4")])
 _MIDDLE = np.dtype([("key", "u8"), ("prob", "f4"), ("backoff", "f4")])
 _HIGHEST = np.dtype([("key", "u8"), ("prob", "f4")])
@@ -200,29 +251,32 @@ def is_binary(path: AnyPath) -> bool:
 
 
 def write_binary(model: NgramModel, path: Path) -> None:
-    unigrams, size = model.orders[0], len(model.words)
     with path.open("wb") as file:
-        file.write(_header([len(grams.word) for grams in model.orders]))
-        file.write(struct.pack("=II", 0, size))  # the vocabulary's version and size
-        # <unk> has a bucket but no entry: whatever is not found is word 0.
-        file.write(_hash_table(_WORD, size, hash_words(model.words[1:]), id=unigrams.word[1:]))
+        file.writelines(_binary(model))
 
-        # Below the top order, a probability's sign and a back-off of -0.0 tell KenLM that it may stop
-        # looking for a longer n-gram. Never saying so is always right.
-        weights = np.zeros((size + 1, 2), np.float32)
-        weights[:size, 0], weights[:size, 1] = np.abs(unigrams.log_prob), unigrams.log_backoff
-        file.write(weights.data)
 
-        first_word, keys = unigrams.word, unigrams.word.astype(np.uint64)
-        for grams in model.orders[1:]:
-            first_word = first_word[grams.context]
-            keys = extend_keys(keys[grams.suffix], first_word)
-            if grams is model.orders[-1]:
-                file.write(_hash_table(_HIGHEST, len(keys), keys, prob=grams.log_prob))
-            else:
-                prob = np.abs(grams.log_prob)
-                file.write(_hash_table(_MIDDLE, len(keys), keys, prob=prob, backoff=grams.log_backoff))
-        file.write("\0".join([*model.words, ""]).encode())
+def _binary(model: NgramModel) -> Iterator[bytes | memoryview]:
+    unigrams, size = model.orders[0], len(model.words)
+    yield _header([len(grams.word) for grams in model.orders])
+    yield struct.pack("=II", 0, size)  # the vocabulary's version and size
+    # <unk> has a bucket but no entry: whatever is not found is word 0.
+    yield _hash_table(_WORD, size, hash_words(model.words[1:]), unigrams.word[1:])
+
+    # Below the top order, a probability's sign and a back-off of -0.0 tell KenLM that it may stop
+    # looking for a longer n-gram. Never saying so is always right.
+    weights = np.zeros((size + 1, 2), np.float32)
+    weights[:size, 0], weights[:size, 1] = np.abs(unigrams.log_prob), unigrams.log_backoff
+    yield weights.data
+
+    first_word = keys = unigrams.word.astype(np.uint64)
+    for grams in model.orders[1:]:
+        first_word = first_word.take(grams.context)
+        keys = extend_keys(keys.take(grams.suffix), first_word)
+        if grams is model.orders[-1]:
+            yield _hash_table(_HIGHEST, len(keys), keys, grams.log_prob)
+        else:
+            yield _hash_table(_MIDDLE, len(keys), keys, np.abs(grams.log_prob), grams.log_backoff)
+    yield "\0".join([*model.words, ""]).encode()
 
 
 def hash_words(words: list[str]) -> np.ndarray:
@@ -230,9 +284,8 @@ def hash_words(words: list[str]) -> np.ndarray:
 
 
 def extend_keys(keys: np.ndarray, words: np.ndarray) -> np.ndarray:
-    """KenLM's hash of n-grams, from that of the rest of each and one more word."""
-    word_part = (words.astype(np.uint64) + np.uint64(1)) * np.uint64(17894857484156487943)
-    return keys * np.uint64(8978948897894561157) ^ word_part
+    """KenLM's hash of n-grams, from that of the rest of each and one more word. All are uint64."""
+    return keys * _KEY_FACTOR ^ (words * _WORD_FACTOR + _WORD_FACTOR)
 
 
 def _header(counts: list[int]) -> bytes:
@@ -242,20 +295,20 @@ def _header(counts: list[int]) -> bytes:
     return platform_check + parameters + struct.pack(f"={len(counts)}Q4x", *counts)
 
 
-def _hash_table(entry: np.dtype, capacity: int, keys: np.ndarray, **values: np.ndarray) -> memoryview:
+def _hash_table(entry: np.dtype, capacity: int, keys: np.ndarray, *values: np.ndarray) -> memoryview:
     """Linear probing, all at once: in order of home bucket, each key takes the first free one from there."""
     size = max(capacity + 1, int(_BUCKETS_PER_ENTRY * np.float32(capacity)))
-    home = (keys % np.uint64(size)).astype(np.int64)
-    by_home, turn = np.argsort(home), np.arange(len(keys))
-    bucket = np.maximum.accumulate(home[by_home] - turn) + turn
-    fitting = np.searchsorted(bucket, size)
+    home = (keys % np.uint64(size)).view(np.int64)
+    by_home, turn = home.argsort(), np.arange(len(keys))
+    bucket = np.maximum.accumulate(home.take(by_home) - turn) + turn
+    fitting = bucket.searchsorted(size)
     if fitting < len(keys):  # the rest wrap round to the first free buckets
         free = np.ones(size, bool)
         free[bucket[:fitting]] = False
         bucket[fitting:] = np.flatnonzero(free)[: len(keys) - fitting]
     table = np.zeros(size, entry)
-    for name, column in {"key": keys, **values}.items():
-        table[name][bucket] = column[by_home]
+    for name, column in zip(entry.names or (), [keys, *values], strict=True):
+        table[name][bucket] = column.take(by_home)
     return table.view(np.uint8).data
 
 

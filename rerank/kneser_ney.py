@@ -7,7 +7,7 @@ where a is the adjusted count, D its discount, and γ(h) the share that discount
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 
 import numpy as np
 
@@ -41,34 +41,39 @@ class _Counts:
     count: np.ndarray
 
 
-def estimate(text: Text, order: int, prune: Sequence[int] = (0,)) -> NgramModel:
+def estimate(text: Text, order: int, prune: Sequence[int] = (0,), highest: int | None = None) -> NgramModel:
     """Estimate a model without the n-grams seen `prune[n - 1]` times or fewer.
 
     The thresholds start at 0 and never fall; the last one also holds for the higher orders.
+    With `highest`, the orders above it are left out, and the rest are as in the whole model.
     """
     orders: list[Ngrams] = []
     # Below the unigrams lies one empty context, and the uniform distribution over every word but <s>.
-    lower_prob = np.array([1 / (len(text.words) - 1)])
-    lower_kept = np.array([True])
-    for n, (grams, longer) in enumerate(pairwise(chain(_count(text, order), [None])), 1):
+    lower_prob, lower_size, lower_kept = np.array([1 / (len(text.words) - 1)]), 1, None
+    for n, (grams, longer) in enumerate(islice(pairwise(chain(_count(text, order), [None])), highest), 1):
         assert grams is not None
-        adjusted = _adjust(grams, longer)
+        context, suffix, word, adjusted = grams.context, grams.suffix, grams.word, _adjust(grams, longer)
         if n == 1:
             adjusted[START] = 0  # never predicted
-        kept = grams.count > prune[:n][-1] if n > 1 else np.full(len(adjusted), True)
+        discount = discounts(adjusted)
+        total = np.maximum(np.bincount(context, adjusted, lower_size), 1)
 
-        share = (adjusted - discounts(adjusted)[np.minimum(adjusted, 3)]) * kept
-        total = np.bincount(grams.context, adjusted, len(lower_prob)).clip(min=1)
-        backoff = 1 - np.bincount(grams.context, share, len(lower_prob)) / total
-        prob = share / total[grams.context] + backoff[grams.context] * lower_prob[grams.suffix]
+        if threshold := prune[:n][-1]:
+            kept = grams.count > threshold
+            context, suffix, word, adjusted = context[kept], suffix[kept], word[kept], adjusted[kept]
+            if lower_kept is not None:
+                row = lower_kept.cumsum(dtype=np.int32) - 1  # where the order below stands after pruning
+                context, suffix, total = row.take(context), row.take(suffix), total[lower_kept]
+            lower_kept = kept
+
+        share = adjusted - discount.take(adjusted, mode="clip")
+        backoff = 1 - np.bincount(context, share, len(total)) / total
+        prob = share / total.take(context) + backoff.take(context) * lower_prob.take(suffix)
 
         if orders:
-            orders[-1].log_backoff = _log10(backoff[lower_kept])
-        row = np.cumsum(lower_kept, dtype=np.int32) - 1  # where the order below stands after pruning
-        log_prob = _log10(prob[kept])
-        context, suffix = row[grams.context[kept]], row[grams.suffix[kept]]
-        orders.append(Ngrams(context, suffix, grams.word[kept], log_prob, np.zeros_like(log_prob)))
-        lower_prob, lower_kept = prob, kept
+            orders[-1].log_backoff = _log10(backoff)
+        orders.append(Ngrams(context, suffix, word, _log10(prob), np.zeros(len(prob), np.float32)))
+        lower_prob, lower_size = prob, len(grams.count)
     orders[0].log_prob[START] = 0
     return NgramModel(text.words, orders)
 
@@ -89,7 +94,7 @@ def _adjust(grams: _Counts, longer: _Counts | None) -> np.ndarray:
     if longer is None:
         return grams.count.copy()
     predecessors = np.bincount(longer.suffix, minlength=len(grams.count))
-    return np.where(predecessors > 0, predecessors, grams.count).astype(np.int32)
+    return np.where(predecessors > 0, predecessors, grams.count)
 
 
 def _count(text: Text, order: int) -> Iterator[_Counts]:
@@ -99,27 +104,29 @@ def _count(text: Text, order: int) -> Iterator[_Counts]:
     yield _Counts(empty, empty, np.arange(size, dtype=np.int32), np.bincount(text.ids, minlength=size))
 
     row_at = text.ids.copy()  # the row of the n-gram that starts at each position
-    starts = np.arange(len(text.ids), dtype=np.int32)
+    # Where each n-gram starts, its row and its last word. From the bigrams on, they are sorted by row.
+    starts, rows, words = np.arange(len(text.ids), dtype=np.int32), text.ids, text.ids
     for n in range(2, order + 1):
-        starts = starts[text.ids[starts + (n - 2)] != END]
-        grams, starts = _extend(text, n, starts, row_at)
+        goes_on = words != END
+        starts, contexts = starts[goes_on], rows[goes_on]
+        words = text.ids[n - 1 :].take(starts)
+        by_row, is_new = _sort(contexts.astype(np.int64) * size + words)
+        starts, words = starts.take(by_row), words.take(by_row)
+        first, rows = is_new.nonzero()[0], is_new.cumsum(dtype=np.int32) - 1
+        suffixes, count = row_at[1:].take(starts.take(first)), np.bincount(rows).astype(np.int32)
+        grams = _Counts(contexts.take(by_row.take(first)), suffixes, words.take(first), count)
+        row_at.put(starts, rows)
+        del by_row, first, contexts  # or they would stay in memory while this order is estimated
         yield grams
 
 
-def _extend(text: Text, n: int, starts: np.ndarray, row_at: np.ndarray) -> tuple[_Counts, np.ndarray]:
-    """Count the n-grams at `starts`, move `row_at` on to them, and return `starts` sorted by row."""
-    keys = row_at[starts].astype(np.int64) * len(text.words) + text.ids[starts + (n - 1)]
-    # The last order's sort left the keys nearly in order, which the stable sort (Timsort) exploits.
-    by_key = np.argsort(keys, kind="stable")
-    keys, starts = keys[by_key], starts[by_key]
-    is_new = np.ones(len(keys), bool)
-    is_new[1:] = keys[1:] != keys[:-1]
-    rows = np.cumsum(is_new, dtype=np.int32) - 1
-    first = starts[is_new]
-    count = np.bincount(rows).astype(np.int32)
-    grams = _Counts(row_at[first], row_at[first + 1], text.ids[first + (n - 1)], count)
-    row_at[starts] = rows
-    return grams, starts
+def _sort(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The order that sorts the keys, and which keys then differ from the one before."""
+    by_key = keys.argsort(kind="stable")  # Timsort, which is quick as the contexts are in order already
+    keys = keys.take(by_key)
+    is_new = np.empty(len(keys), bool)
+    is_new[:1], is_new[1:] = True, keys[1:] != keys[:-1]
+    return by_key, is_new
 
 
 def _log10(prob: np.ndarray) -> np.ndarray:

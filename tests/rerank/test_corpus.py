@@ -55,7 +55,7 @@ def test_says_what_it_needs_and_when_it_samples(world, capsys):
     said = capsys.readouterr().out
     assert "54 distinct sentences, 270 tokens, 20 words\nEstimated memory:" in said and "Sampled" not in said
 
-    part = read_corpus(world.train, None, 0.15005, 8, [0], 0, 1)
+    part = read_corpus(world.train, None, 0.25005, 8, [0], 0, 1)
     assert re.match(r"Sampled [\d.]+ % of the documents to keep within --memory", capsys.readouterr().out)
     assert 0 < len(part.ids) < len(whole.ids)
 

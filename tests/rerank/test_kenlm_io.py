@@ -1,12 +1,19 @@
 import math
+import os
 import shlex
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from cloze_reader.errors import UserError
 from rerank.corpus import Text
-from rerank.kenlm_io import LanguageModel, check_order
+from rerank.kenlm_io import LanguageModel, _quiet, check_order, local_scores
+
+SENTENCES = st.lists(st.lists(st.sampled_from(["a", "a", "b", "c", "<s>", "x y"]), max_size=12), min_size=1)
 
 
 def test_scores_are_natural_logarithms_of_the_whole_sentence():
@@ -50,3 +57,37 @@ def test_an_order_beyond_the_build_gets_the_command_that_fixes_it():
         check_order(99)
     assert f"{shlex.quote(sys.executable)} -m pip install" in str(error.value)
     assert "--no-cache-dir --config-settings=--build-option=--max_order=99 kenlm" in str(error.value)
+
+
+@given(SENTENCES, st.integers(2, 8), st.lists(SENTENCES, min_size=1, max_size=3))
+@example([list("abcdefghi"), list("cdefx")], 8, [[["z"]], [list("zcdez")], [list("abcdefghi")], [["a"]]])
+def test_local_scores_are_exactly_those_of_the_whole_model(document, order, questions):
+    whole = LanguageModel.of(Text.of(document), order)
+    for sentences in questions:
+        assert local_scores(document, order, sentences) == whole.scores(sentences)
+
+
+def test_threads_get_their_own_documents_scores():
+    def scores(number):
+        document = [[str(word * word % number) for word in range(200)]] * (number % 9 + 1)
+        return local_scores(document, 8, [["0", "1", "4"]])
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(scores, range(2, 100))) == list(map(scores, range(2, 100)))
+
+
+def test_threads_that_load_together_give_standard_error_back(capfd):
+    inside, may_leave = threading.Event(), threading.Event()
+
+    def load():
+        with _quiet():
+            inside.set()
+            may_leave.wait()
+
+    with _quiet():
+        (second := threading.Thread(target=load)).start()
+        inside.wait(0.1)  # without a lock, it comes in now and leaves last
+    may_leave.set()
+    second.join()
+    os.write(2, b"heard")
+    assert capfd.readouterr().err == "heard"

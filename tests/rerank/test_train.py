@@ -107,7 +107,7 @@ def test_fewer_features_keep_the_other_models_for_later(world, copy, capsys):
         (["--classes", 4], {"classes", "class"}),
         (["--class_passes", 1], {"classes", "class"}),
         (["--seed", 2], {"classes", "class"}),
-        (["--memory", 0.15005], {"global", "classes", "class", "overlap"}),
+        (["--memory", 0.25005], {"global", "classes", "class", "overlap"}),
     ],
 )
 def test_a_new_setting_makes_its_models_afresh(world, copy, capsys, flags, parts):
@@ -124,7 +124,7 @@ def test_new_text_makes_everything_afresh(world, copy, tmp_path, capsys):
 @pytest.mark.parametrize(
     "name, matters",
     [
-        *((f"rerank/{name}.py", True) for name in ("kneser_ney", "word_classes", "corpus")),
+        *((f"rerank/{name}.py", True) for name in ("kneser_ney", "exchange", "corpus")),
         ("cloze_reader/formats/tokeniser.py", True),
         ("rerank/features.py", False),
         ("rerank/mira.py", False),

@@ -9,7 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rerank.corpus import Text
-from rerank.word_classes import Exchange, cluster
+from rerank.exchange import Exchange
+from rerank.word_classes import cluster
+from tests.support import python
 
 TEXTS = st.lists(st.lists(st.sampled_from("aaabbcdefg"), min_size=1, max_size=9), min_size=1, max_size=10)
 
@@ -68,7 +70,7 @@ def test_is_seeded_and_logs_each_pass():
 @given(TEXTS, st.integers(1, 9), st.integers(0, 5))
 def test_objective_is_that_of_mkcls_and_never_falls(sentences, classes, seed):
     text = Text.of(sentences)
-    exchange = Exchange(text, classes, seed)
+    exchange = Exchange.at_random(text, classes, seed)
     values = []
     for _ in range(4):
         values.append(objective(sentences, classes_of(text, exchange)))
@@ -80,7 +82,7 @@ def test_objective_is_that_of_mkcls_and_never_falls(sentences, classes, seed):
 @given(TEXTS, st.integers(2, 4), st.integers(0, 5))
 def test_stops_only_where_no_move_helps(sentences, classes, seed):
     text = Text.of(sentences)
-    exchange = Exchange(text, classes, seed)
+    exchange = Exchange.at_random(text, classes, seed)
     while exchange.sweep():
         pass
     found = classes_of(text, exchange)
@@ -89,14 +91,18 @@ def test_stops_only_where_no_move_helps(sentences, classes, seed):
     assert best == pytest.approx(objective(sentences, found), abs=1e-5)
 
 
-def test_a_word_beside_more_classes_than_one_block_moves_to_its_best():
+def test_a_word_beside_many_classes_moves_to_its_best():
     sentences = [[f"w{word}" for word in row] for row in np.random.default_rng(0).zipf(1.2, (150, 8)) % 120]
     text = Text.of(sentences)
-    exchange = Exchange(text, 80, 1)
+    exchange = Exchange.at_random(text, 80, 1)
     moved = []
     for word in ("w1", "w2", "w3"):
         before = classes_of(text, exchange)
-        moved.append(exchange._move(text.words.index(word)))
+        moved.append(exchange.move(np.array([text.words.index(word)])))
         best = max(objective(sentences, before | {word: name}) for name in range(80))
         assert exchange.objective() == pytest.approx(best, abs=1e-6)
     assert any(moved)
+
+
+def test_only_making_classes_waits_for_numba():
+    python("-c", "import sys, rerank.__main__; assert 'numba' not in sys.modules")
