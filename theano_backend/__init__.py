@@ -7,6 +7,10 @@ from theano_backend._startup import start
 
 start()
 
+from theano_backend.gpu._device import use_requested_device  # noqa: E402
+
+use_requested_device()
+
 from theano_backend._dropout import DropoutLayer as DropoutLayer  # noqa: E402
 from theano_backend._function import function as function  # noqa: E402
 from theano_backend._library import set_precision as set_precision  # noqa: E402

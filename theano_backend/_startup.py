@@ -54,7 +54,6 @@ def start() -> None:
     if spare and Path(theano.config.compiledir).is_relative_to(spare):
         log = logging.getLogger("cloze_reader.compiler")
         log.warning(f"~/.theano cannot be written, so every run compiles afresh; {SET_FOLDER}")
-    importlib.import_module("theano_backend.gpu._device").use_requested_device()
 
 
 def _spare_compile_folder() -> Path | None:

@@ -22,6 +22,7 @@ def root(tree, monkeypatch):
         ("utils.py", READERS),
         ("cloze_reader/readers.py", READERS),  # imported only inside functions
         ("theano_backend/kernels/cells.h", READERS),
+        ("theano_backend/_rewrites.py", READERS),
         ("cloze_reader/formats/tokeniser.py", set(SOURCE)),
         ("requirements.txt", set(SOURCE)),
         ("cloze_reader/baselines.py", {"baseline", "language_model", "reranker"}),  # for word_distance
