@@ -64,6 +64,16 @@ def launches_not_waited_for():
     return queued, counter("queued")
 
 
+def comes_back_whole():
+    import pygpu
+
+    import theano
+
+    sent = np.random.default_rng(0).random(1000)
+    on_card = pygpu.asarray(sent, context=theano.gpuarray.get_context(None))
+    return np.array_equal(np.asarray(on_card), sent)
+
+
 def atomics_in_a_step():
     """The kernels of a training step that have an atomic instruction, and cuBLAS's switch for them."""
     before = counter("kernels_with_atomics")

@@ -59,6 +59,10 @@ def test_the_benchmark_can_wait_for_the_end_of_a_step(worker):
     assert after_the_step > 0 and after_the_wait == 0
 
 
+def test_a_copy_from_the_card_is_waited_for(worker):
+    assert worker(cuda_jobs.comes_back_whole)
+
+
 def test_no_sum_is_left_to_the_order_in_which_threads_arrive(card):
     with card(capability=130, version=13000) as worker:  # which gets PTX, so that the driver can read it
         assert worker(cuda_jobs.atomics_in_a_step) == {"kernels": 0, "cuBLAS": 0}

@@ -71,9 +71,16 @@ int cuMemFree_v2(char* memory) {
 int cuMemcpyHtoD_v2(void* to, const void* from, size_t size) { return memcpy(to, from, size), bytes_in += size, 0; }
 int cuMemcpyHtoDAsync_v2(void* to, const void* from, size_t size) { return cuMemcpyHtoD_v2(to, from, size); }
 
-// Despite its name, a copy to ordinary host memory returns only when the stream has got that far.
+// A copy to the host arrives as late as NVIDIA allows: when its stream is waited for.
+static struct { void *to; const void* from; size_t size; } copy;
+
 int cuMemcpyDtoHAsync_v2(void* to, const void* from, size_t size) {
-    return memcpy(to, from, size), bytes_out += size, queued = 0, 0;
+    return copy.to = to, copy.from = from, copy.size = size, bytes_out += size, 0;
+}
+
+int cuStreamSynchronize(void* stream) {
+    if (copy.size) memcpy(copy.to, copy.from, copy.size);
+    return copy.size = queued = 0;
 }
 
 int cuModuleLoadData(void** module, const unsigned char* image) {
