@@ -19,7 +19,8 @@ from scripts.tables.papers import SETS, TABLES
 
 CBT_REPOSITORY, CBT_REVISION = "cam-cst/cbt", "72b5c46b1248e3316360f0f2f0b2c39e773b68e4"
 _CBT = "cbt.tar.gz"  # the same questions as text, for users to get by hand if Hugging Face fails
-# For each file, its address and its SHA-256.
+GLOVE_REPOSITORY, GLOVE_REVISION = "stanfordnlp/glove", "1db2080b2d94def6e5b0386a523102f9d8849e9d"
+# For each file, its address and the SHA-256 of each published copy.
 FILES = {
     _CBT: (
         "http://parl.ai/downloads/cbt/cbt.tar.gz",
@@ -34,8 +35,9 @@ FILES = {
         "77bfe0d91dbc9774991bbce59895743adfc984eafffc328a7b1d34a89e2b5646",
     ),
     GLOVE: (
-        "https://nlp.stanford.edu/data/glove.6B.zip",
-        "617afb2fe6cbd085c235baf7a465b96f4112bd7f7ccb2b2cbd649fed9cbcf2fb",
+        huggingface_hub.hf_hub_url(GLOVE_REPOSITORY, GLOVE, revision=GLOVE_REVISION),
+        "6471382cdd837544bf3ac72497a38715e845897d265b2b424b4761832009c837",
+        "617afb2fe6cbd085c235baf7a465b96f4112bd7f7ccb2b2cbd649fed9cbcf2fb",  # at nlp.stanford.edu
     ),
 }
 _TIMEOUT = 60  # seconds of silence from a server
@@ -45,12 +47,12 @@ def download(name: str, data_dir: Path) -> None:
     """Fetch "glove" or one of SETS. Files that are there already are checked instead."""
     check_writable(data_dir / GLOVE)
     file = {"glove": GLOVE, "NE": _CBT, "CN": _CBT}.get(name, f"{name}.tgz")
-    address, checksum = FILES[file]
+    address, *checksums = FILES[file]
     try:
         if file == _CBT and not (data_dir / file).exists():
             _fetch_cbt(name, data_dir / "cbt" / name)
         else:
-            _fetch(address, checksum, data_dir / file, _from_web if name == "glove" else _from_drive)
+            _fetch(address, checksums, data_dir / file, _from_web if name == "glove" else _from_drive)
     except UserError:
         raise
     except Exception as error:  # each client, and the HTTP library below it, has its own errors
@@ -62,17 +64,18 @@ def download(name: str, data_dir: Path) -> None:
 
 
 def _fetch_cbt(name: str, target: Path) -> None:
-    """The Hub's own download does not compare checksums, so it only lists the files for us."""
-    hub = huggingface_hub.HfApi(token=False)
-    for file in hub.list_repo_tree(CBT_REPOSITORY, name, revision=CBT_REVISION, repo_type="dataset"):
-        if isinstance(file, huggingface_hub.RepoFile) and file.lfs and file.path.endswith(".parquet"):
+    """The Hub's own download does not compare checksums, and its own listing has no time-out."""
+    listing = f"{huggingface_hub.constants.ENDPOINT}/api/datasets/{CBT_REPOSITORY}/tree/{CBT_REVISION}/{name}"
+    print(f"Listing the files at {listing}", flush=True)
+    for file in huggingface_hub.get_session().get(listing, timeout=_TIMEOUT).raise_for_status().json():
+        if file["path"].endswith(".parquet"):
             address = huggingface_hub.hf_hub_url(
-                CBT_REPOSITORY, file.path, revision=CBT_REVISION, repo_type="dataset"
+                CBT_REPOSITORY, file["path"], revision=CBT_REVISION, repo_type="dataset"
             )
-            _fetch(address, file.lfs.sha256, target / Path(file.path).name, _from_web)
+            _fetch(address, [file["lfs"]["oid"]], target / Path(file["path"]).name, _from_web)
 
 
-def _fetch(address: str, checksum: str, path: Path, client: Callable[[str, Path], None]) -> None:
+def _fetch(address: str, checksums: list[str], path: Path, client: Callable[[str, Path], None]) -> None:
     """`path` appears only once it is whole. A file that is there already is never replaced."""
     if not path.exists():
         print(f"Fetching {path} from {address}", flush=True)
@@ -83,11 +86,11 @@ def _fetch(address: str, checksum: str, path: Path, client: Callable[[str, Path]
                 client(address, partial)
             except OSError as error:  # as the clients' errors are, which `atomic` would blame on the disk
                 raise ValueError(error) from None
-            if pooch.file_hash(str(partial)) != checksum:
+            if pooch.file_hash(str(partial)) not in checksums:
                 raise ValueError(
                     "the checksum is wrong: the file is damaged, or the server sent an error page"
                 )
-    elif pooch.file_hash(str(path)) != checksum:
+    elif pooch.file_hash(str(path)) not in checksums:
         remedy = "delete it to fetch it again; if you trust it, the table scripts take it as it is"
         raise UserError(f"does not have the published checksum; {remedy}", path)
     print(f"{path} has the published checksum", flush=True)

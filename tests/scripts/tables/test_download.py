@@ -27,6 +27,7 @@ from tests.support import shared
 
 COUNTS = {"NE": (64, 40, 50), "CN": (64, 40, 50), "cnn": (12, 6, 5), "dailymail": (12, 6, 5)}
 HUB = f"/datasets/cam-cst/cbt/resolve/{download.CBT_REVISION}"
+REAL_FILES = download.FILES
 SHARD = "NE/train-00001-of-00002.parquet"
 
 
@@ -118,6 +119,8 @@ def published(native):
 
 
 class Handler(BaseHTTPRequestHandler):
+    timeout = 30  # so that a client with no time-out fails its test, and does not hang it
+
     def do_GET(self):
         path = self.path.partition("?")[0]
         self.server.asked.append(path)
@@ -125,6 +128,9 @@ class Handler(BaseHTTPRequestHandler):
         fault = next((fault for ending, fault in self.server.faults.items() if path.endswith(ending)), None)
         if content is None or fault == "404":
             self.send_error(404)
+            return
+        if fault == "silence":
+            self.rfile.read()  # until the client hangs up
             return
         if fault == "quota page":
             content = b"<html><p>Too many users have viewed or downloaded this file recently.</p></html>"
@@ -227,6 +233,26 @@ def test_the_file_asked_for_by_hand_is_then_taken(data, server, capsys):
     server.asked.clear()
     get("cbt", data)
     assert "CN test: 50 questions" in capsys.readouterr().out and not server.asked
+
+
+def test_a_listing_that_never_comes_ends_with_one_line(data, server, capsys, monkeypatch):
+    server.faults["/NE"] = "silence"
+    monkeypatch.setattr(download, "_TIMEOUT", 0.1)
+    assert "(timed out); try again, or get" in refusal("cbt", data, capsys)
+
+
+def test_glove_comes_from_its_makers_hub_and_either_copy_is_taken(data, server):
+    address, *checksums = REAL_FILES["glove.6B.zip"]
+    assert address.endswith(
+        "/stanfordnlp/glove/resolve/1db2080b2d94def6e5b0386a523102f9d8849e9d/glove.6B.zip"
+    )
+    assert [checksum[:8] for checksum in checksums] == ["6471382c", "617afb2f"]
+
+    download.FILES["glove.6B.zip"] += (sha256(b"the other copy"),)
+    get("glove", data)
+    (data / "glove.6B.zip").write_bytes(b"the other copy")
+    get("glove", data)
+    assert server.asked == ["/glove.6B.zip"]
 
 
 def test_the_official_questions_are_the_same_through_shards(data, tmp_path):
