@@ -220,6 +220,8 @@ def run_on_slurm(runs: Sequence[Run], done: Callable[[Run], None], parameters: d
     logging.getLogger("submitit").setLevel(logging.ERROR)
     folder = runs[0].args.work_dir / "slurm"
     executor = submitit.SlurmExecutor(folder, _MOST_TIMEOUTS, python=shlex.join(python([])))
+    # From Slurm 22.05 to 23.11, srun does not inherit the job's --cpus-per-task.
+    executor.update_parameters(setup=['export SRUN_CPUS_PER_TASK="$SLURM_CPUS_PER_TASK"'])
     executor.update_parameters(
         job_name="cloze-table", signal_delay_s=_SECONDS_TO_SAVE, stderr_to_stdout=True, **parameters
     )

@@ -1,11 +1,13 @@
 """Waiting for Slurm, by a clock of the test's own. test_whole_tables.py uses a real Slurm."""
 
+import os
+import subprocess
 from types import SimpleNamespace
 
 import pytest
 
 from scripts.tables import execution
-from scripts.tables.execution import RunFailed, wait_for_jobs
+from scripts.tables.execution import RunFailed, run_on_slurm, wait_for_jobs
 
 HOUR = 3600  # by then the queue is polled only every 30 s
 
@@ -51,3 +53,17 @@ def test_a_job_that_leaves_no_result_stops_the_table(wait):
     state = wait(lambda now: now < HOUR, visible=2 * HOUR)
     assert "left Slurm's queue with no result" in state.failure and state.commands == [["scancel", "7_0"]]
     assert HOUR + 120 < state.now <= HOUR + 180
+
+
+def test_srun_is_told_the_jobs_cores(tmp_path, monkeypatch):
+    for name, code in [("sbatch", "echo Submitted batch job 7"), ("srun", "echo $SRUN_CPUS_PER_TASK")]:
+        (tmp_path / name).write_text(f"#!/bin/sh\n{code}\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.setattr(execution, "wait_for_jobs", lambda waiting, done: None)
+    run = SimpleNamespace(args=SimpleNamespace(work_dir=tmp_path), log="log.txt")
+    run_on_slurm([run], print, {"cpus_per_task": 3})
+
+    (script,) = tmp_path.glob("slurm/*_submission.sh")
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "3")  # as sbatch sets it
+    assert subprocess.check_output(["bash", script], text=True) == "3\n"
