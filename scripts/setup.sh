@@ -7,8 +7,12 @@ cd "$(dirname "$0")/.."
 
 fail() { echo "error: $*" >&2; exit 2; }
 
+# An older uv drops the setting that builds KenLM for 8-grams.
+OLDEST_UV=0.8.1
+has_uv() { printf '%s\n' "$OLDEST_UV" "$(uv --version 2>/dev/null | cut -d ' ' -f 2)" | sort -V -C; }
+
 find_uv() {
-  command -v uv && return
+  has_uv && command -v uv && return
   if [ ! -x .tools/bin/uv ]; then
     local pip=(-m pip)
     if ! python3 -m pip --version >/dev/null 2>&1; then
@@ -34,17 +38,17 @@ install() {
   local remedy="Debian, Ubuntu: apt install g++ make; macOS: xcode-select --install"
   command -v g++ >/dev/null || command -v clang++ >/dev/null || fail "no C++ compiler found; install one ($remedy)"
   command -v make >/dev/null || fail "KenLM's build needs make; install it ($remedy)"
-  command -v uv >/dev/null || command -v python3 >/dev/null || fail "no python3 found; install it, or uv"
+  has_uv || command -v python3 >/dev/null || fail "no python3 found; install it, or uv $OLDEST_UV or later"
   local uv
   uv=$(find_uv)
-  [ -x "$uv" ] || fail "could not install uv; install it yourself (pip install uv) and run this again"
+  [ -x "$uv" ] || fail "could not install uv; install it yourself (pip install --upgrade uv) and run this again"
   local no_python="could not fetch Python 3.11; install it with its headers (Debian 12: apt install python3-dev)"
   .venv/bin/python -c '' 2>/dev/null || "$uv" venv --clear --no-project --python 3.11 .venv || fail "$no_python"
   # Theano and KenLM compile against Python.h, which a system Python may lack; uv's own has it.
   .venv/bin/python -c 'import os, sys, sysconfig; sys.exit(not os.path.exists(sysconfig.get_path("include") + "/Python.h"))' ||
     "$uv" venv --clear --no-project --managed-python --python 3.11 .venv || fail "$no_python"
   echo "Installing the dependencies; KenLM takes a minute or two to build." >&2
-  "$uv" pip install --quiet --compile-bytecode --python .venv/bin/python -r requirements.txt --group dev
+  "$uv" pip install --quiet --compile-bytecode --python .venv/bin/python -r requirements.txt --group scripts --group dev
   # Puts the checkout on Python's path, so that it can be imported from any folder.
   .venv/bin/python -c 'import os, site; open(site.getsitepackages()[0] + "/cloze_reader.pth", "w").write(os.getcwd())'
 }
@@ -57,11 +61,23 @@ install_gpu() {
   .venv/bin/python -P theano_backend/gpu/_install.py
 }
 
+lm_requirements() {
+  local driver
+  driver=$(nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/dev/null) || driver=
+  if [[ $driver =~ ^[0-9]+ ]] && [ "${BASH_REMATCH[0]}" -lt 580 ]; then
+    # Later ones on PyPI come with CUDA 13, which needs driver 580.
+    sed 's/^torch==.*/torch==2.10.0/' requirements-lm.txt
+  else
+    cat requirements-lm.txt
+  fi
+}
+
 install_lm() {
   echo "Installing PyTorch and Transformers." >&2
   "$(find_uv)" venv --quiet --clear --seed --no-project --python .venv/bin/python .venv/lm
   # pip, since a user's settings for it choose PyTorch's build.
-  .venv/lm/bin/python -m pip install --quiet -r requirements-lm.txt
+  lm_requirements >.venv/lm/requirements.txt
+  .venv/lm/bin/python -m pip install --quiet -r .venv/lm/requirements.txt
 }
 
 try_card() {
@@ -80,7 +96,9 @@ PYTHON
 }
 
 case "$*" in
-  "" | --lm) ;;
+  "") ;;
+  # PyPI's last PyTorch for Intel Macs is 2.2, and Transformers needs 2.6.
+  --lm) [ "$(uname -sm)" != "Darwin x86_64" ] || fail "PyPI has no recent PyTorch for Intel Macs; put conda-forge's pytorch and the transformers of requirements-lm.txt in an environment, and name its Python in CLOZE_READER_LM_PYTHON" ;;
   --gpu) [ "$(uname -sm)" = "Linux x86_64" ] || fail "--gpu needs Linux on x86-64, the only system with a libgpuarray that we test" ;;
   *) fail "usage: scripts/setup.sh [--gpu | --lm]" ;;
 esac
@@ -101,7 +119,7 @@ if [ "$*" = --gpu ]; then
 fi
 
 if [ "$*" = --lm ]; then
-  wanted="$PWD $(cksum <requirements-lm.txt)"
+  wanted="$PWD $(lm_requirements | cksum)"
   if [ "$(cat .venv/lm/installed 2>/dev/null)" != "$wanted" ]; then
     install_lm
     echo "$wanted" >.venv/lm/installed
