@@ -67,7 +67,7 @@ class Exchange(NamedTuple):
         return _move(self, words, beside, rows, np.empty(len(self.size)))
 
 
-@njit
+@njit(nogil=True)
 def _move(state: Exchange, words: np.ndarray, beside: np.ndarray, rows: np.ndarray, gain: np.ndarray) -> int:
     """`beside` counts how often each class precedes a word, then how often each follows it."""
     width, moved = len(state.size), 0

@@ -11,6 +11,7 @@ import shutil
 import time
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -114,12 +115,16 @@ class Parts:
         if flags.global_lm:
             kind = "kenlm" if is_binary(flags.global_lm) else "arpa"
             self._part("global", [kind], [fingerprint(flags.global_lm)], self._copy_global, with_global)
-        else:
-            self._part("global", ["arpa", "kenlm"], corpus, self._estimate_global, with_global)
-        if not flags.word_classes:
-            self._part("classes", ["txt"], classes, self._cluster, with_class)
-        self._part("class", ["arpa", "kenlm"], [corpus, classes], self._estimate_class, with_class)
         self._part("overlap", ["npy"], corpus, lambda path: write_overlap(self.text, path), True)
+        # Clustering takes longest and needs little memory, so a second core estimates meanwhile.
+        with ThreadPoolExecutor(1) as pool:
+            global_part = "global", ["arpa", "kenlm"], corpus, self._estimate_global, with_global
+            meanwhile = None if flags.global_lm else pool.submit(self._part, *global_part)
+            if not flags.word_classes:
+                self._part("classes", ["txt"], classes, self._cluster, with_class)
+        if meanwhile:
+            meanwhile.result()  # raises its error, if it had one
+        self._part("class", ["arpa", "kenlm"], [corpus, classes], self._estimate_class, with_class)
         # A learner may be defined anywhere, even in a notebook, so what it learned is never reused.
         if learned := {
             name: LEARNERS[name](self.text.sentences()) for name in flags.features if name in LEARNERS
@@ -135,10 +140,10 @@ class Parts:
             for name in names:
                 _link_or_copy(self.stored[name], self.stage / name)
             if needed:
-                print(f"Reusing {self.stored[names[0]]}")
+                _say(f"Reusing {self.stored[names[0]]}")
         elif needed:
             make(*(self.stage / name for name in names))
-            print(f"Made {names[0]} ({time.monotonic() - self.started:.0f} s so far)", flush=True)
+            _say(f"Made {names[0]} ({time.monotonic() - self.started:.0f} s so far)")
 
     @cached_property
     def text(self) -> Text:
@@ -162,7 +167,7 @@ class Parts:
 
     def _cluster(self, path: Path) -> None:
         def log(line: str) -> None:
-            print("Word classes,", line, flush=True)
+            _say(f"Word classes, {line}")
 
         classes = cluster(self.text, self.flags.classes, self.flags.class_passes, self.flags.seed, log)
         write_classes(zip(self.text.words[len(MARKERS) :], classes.tolist(), strict=True), path)
@@ -183,6 +188,10 @@ class Parts:
         model = estimate(text, self.flags.order, self.flags.prune)
         write_arpa(model, arpa)
         write_binary(model, binary)
+
+
+def _say(line: str) -> None:
+    print(f"{line}\n", end="", flush=True)  # in one piece, since two threads print
 
 
 def file_name(part: str, recipe: object, kind: str) -> str:

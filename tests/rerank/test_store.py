@@ -51,6 +51,14 @@ def test_a_full_disk_leaves_the_old_reranker_or_none(
     assert contents(copy) == before and list(tmp_path.iterdir()) == [copy]
 
 
+def test_a_failure_in_the_second_thread_stops_the_run(world, tmp_path, refused, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(store.Parts, "_estimate_global", fail)
+    assert "No space left on device" in refused(train, world, tmp_path / "new")
+
+
 def test_the_old_reranker_works_until_the_new_manifest_is_in_place(world, copy, use, monkeypatch):
     def replace(source, target, real=Path.replace):
         if target == copy / "reranker.json":
