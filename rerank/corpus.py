@@ -27,7 +27,7 @@ _CONTROL_PICTURES = {code: 0x2400 + code for code in range(ord(" ") + 1)}
 _GB = 10**9
 # Rounded up from the peaks in docs/reranking.md.
 _FIXED_BYTES = 0.25 * _GB  # Python, its libraries, Numba's compiler and the vocabulary
-_WORKING_BYTES_PER_TOKEN = 120  # sorting and interpolating one order
+_WORKING_BYTES_PER_TOKEN = 150  # sorting and interpolating one order, while the classes are made
 _BYTES_PER_NGRAM = 20
 _BYTES_PER_CLASS_PAIR = 32
 

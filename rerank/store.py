@@ -11,7 +11,7 @@ import shutil
 import time
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -97,7 +97,7 @@ class Parts:
 
     def __init__(self, flags: Namespace, stage: Path, stored: dict[str, Path]):
         self.flags, self.stage, self.stored = flags, stage, stored
-        self.started = time.monotonic()
+        self.started, self.stopped = time.monotonic(), False
 
     def gather(self) -> None:
         """Fill the stage with what the features need, and with whatever else is stored and still fits."""
@@ -116,14 +116,17 @@ class Parts:
             kind = "kenlm" if is_binary(flags.global_lm) else "arpa"
             self._part("global", [kind], [fingerprint(flags.global_lm)], self._copy_global, with_global)
         self._part("overlap", ["npy"], corpus, lambda path: write_overlap(self.text, path), True)
-        # Clustering takes longest and needs little memory, so a second core estimates meanwhile.
+        # Clustering takes longest and needs little memory, so a second core does it meanwhile.
         with ThreadPoolExecutor(1) as pool:
-            global_part = "global", ["arpa", "kenlm"], corpus, self._estimate_global, with_global
-            meanwhile = None if flags.global_lm else pool.submit(self._part, *global_part)
-            if not flags.word_classes:
-                self._part("classes", ["txt"], classes, self._cluster, with_class)
-        if meanwhile:
-            meanwhile.result()  # raises its error, if it had one
+            classes_part = "classes", ["txt"], classes, self._cluster, with_class
+            clustering = None if flags.word_classes else pool.submit(self._part, *classes_part)
+            try:
+                if not flags.global_lm:
+                    self._part("global", ["arpa", "kenlm"], corpus, self._estimate_global, with_global)
+                if clustering:
+                    clustering.result()
+            finally:
+                self.stopped = True  # so that an error or Ctrl-C waits only for the end of a pass
         self._part("class", ["arpa", "kenlm"], [corpus, classes], self._estimate_class, with_class)
         # A learner may be defined anywhere, even in a notebook, so what it learned is never reused.
         if learned := {
@@ -167,6 +170,8 @@ class Parts:
 
     def _cluster(self, path: Path) -> None:
         def log(line: str) -> None:
+            if self.stopped:
+                raise CancelledError
             _say(f"Word classes, {line}")
 
         classes = cluster(self.text, self.flags.classes, self.flags.class_passes, self.flags.seed, log)

@@ -1,6 +1,7 @@
 import errno
 import json
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -55,8 +56,26 @@ def test_a_failure_in_the_second_thread_stops_the_run(world, tmp_path, refused, 
     def fail(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(store.Parts, "_estimate_global", fail)
+    monkeypatch.setattr(store.Parts, "_cluster", fail)
     assert "No space left on device" in refused(train, world, tmp_path / "new")
+
+
+def test_ctrl_c_does_not_wait_for_the_word_classes(world, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    def cluster(*arguments):
+        for _ in range(1000):
+            arguments[-1]("a pass")
+            time.sleep(0.01)
+        finished.append(True)
+
+    finished = []
+    monkeypatch.setattr(store, "write_arpa", interrupt)
+    monkeypatch.setattr(store, "cluster", cluster)
+    with pytest.raises(SystemExit, match="130"):
+        train(world, tmp_path / "new")
+    assert not finished
 
 
 def test_the_old_reranker_works_until_the_new_manifest_is_in_place(world, copy, use, monkeypatch):
