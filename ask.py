@@ -22,14 +22,16 @@ def main(argv: Sequence[str] | None = None) -> None:
     args = get_args(argv)
     # Imported here, so that --help is instant.
     from cloze_reader.evaluation.predictions import Prediction
-    from cloze_reader.files import check_writable, read_text
+    from cloze_reader.files import read_text
     from cloze_reader.model import load
+    from cloze_reader.outputs import PAGE, PICTURE, check_writable
 
     document, model = read_text(args.document), load(args.pre_trained)
     in_use = [args.document, model.path]
-    for output in filter(None, [args.html, args.png]):
-        check_writable(output, in_use)
-        in_use.append(output)
+    for output, kind in (args.html, PAGE), (args.png, PICTURE):
+        if output:
+            check_writable(output, kind, in_use)
+            in_use.append(output)
     if args.png and not model.has_matrix:
         raise UserError(
             "has no matrix for --png to draw; use --html, or an AoA, CAS or GA model", args.pre_trained

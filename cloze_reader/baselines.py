@@ -18,9 +18,9 @@ from cloze_reader.evaluation.predictions import (
     describe_accuracy,
     write_predictions,
 )
-from cloze_reader.files import check_writable
 from cloze_reader.formats import FORMATS, read_examples
 from cloze_reader.formats.example import Example
+from cloze_reader.outputs import PREDICTIONS, check_writable
 
 __all__ = ["main"]
 
@@ -199,7 +199,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     if args.max_distance is not None and args.method != "word_distance":
         parser.error("--max_distance applies only to --method word_distance")
     if args.predictions_file:
-        check_writable(args.predictions_file, [args.dev_file])
+        check_writable(args.predictions_file, PREDICTIONS, [args.dev_file])
 
     predictions = []
     for position, example in enumerate(read_examples(args.dev_file, args.format)):

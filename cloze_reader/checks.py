@@ -2,8 +2,9 @@
 
 from argparse import Namespace
 
-from cloze_reader.files import AnyPath, check_writable
+from cloze_reader.files import AnyPath
 from cloze_reader.formats import read_examples
+from cloze_reader.outputs import LOG, MEMBERS, METRICS, MODEL, PREDICTIONS, SPLIT, STATE, check_writable
 from cloze_reader.training.checkpoints import RunFiles
 
 
@@ -16,15 +17,17 @@ def check_files(args: Namespace) -> None:
 
     used: list[AnyPath | None] = [args.train_file, args.dev_file, args.test_file, args.select_file]
     used.append(args.embedding_file)
+    outputs = [(args.predictions_file, PREDICTIONS), (args.test_predictions_file, PREDICTIONS)]
+    outputs += [
+        (args.members_file, MEMBERS),
+        (args.log_file, LOG),
+        *((path, SPLIT) for path in args.split_files or ()),
+    ]
     if not args.test_only:
-        model, state, metrics = RunFiles.beside(args.model_file, args.metrics_file)
-        for path in model, state:
-            check_writable(path, used, of_run=True)  # the model may be the --pre_trained one
+        files = RunFiles.beside(args.model_file, args.metrics_file)
+        outputs = [*zip(files, (MODEL, STATE, METRICS), strict=True), *outputs]
+    for path, kind in outputs:
+        if path:
+            # Only the new model may replace a --pre_trained one, since a run keeps a copy.
+            check_writable(path, kind, used if kind is MODEL else [*used, *(args.pre_trained or ())])
             used.append(path)
-        check_writable(metrics, used)
-        used.append(metrics)
-    used += args.pre_trained or []
-    outputs = [args.predictions_file, args.test_predictions_file, args.members_file, args.log_file]
-    for path in filter(None, outputs + (args.split_files or [])):
-        check_writable(path, used)
-        used.append(path)

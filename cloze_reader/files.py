@@ -26,58 +26,14 @@ MAX_LINE_CHARACTERS = 10_000_000
 
 _BLOCK = 1 << 16  # bytes hashed at once
 _COMPRESSED = ("", ".gz", ".xz", ".bz2")
-_QUESTION_ENDINGS = tuple(".question" + ending for ending in _COMPRESSED)
-_STORED = b'{"__metadata__":{"cloze_reader"'  # how storage.py's files begin
-
-
-def check_writable(path: AnyPath, inputs: Iterable[AnyPath | None] = (), *, of_run: bool = False) -> None:
-    """Make the folder of an output file, or refuse the path before any slow work.
-
-    Only the files of a run may replace a model, since a run keeps a copy.
-    """
-    target = Path(path)
-    if target.is_dir():
-        raise UserError("is a folder; give the name of a file to write", path)
-    if target.is_char_device() or target.is_fifo():
-        return
-    for other in filter(None, inputs):
-        if _same_file(target, Path(other)):
-            raise UserError(
-                "is given twice, and writing it would destroy the other use; pick another name", path
-            )
-        if _is_part_of(target, Path(other)):
-            raise UserError(
-                f"is read as part of {other}, which writing it would destroy; pick another name", path
-            )
-    if _descriptor(target) is not None:
-        return
-    try:
-        if not of_run and target.is_file():
-            with target.open("rb") as file:
-                if _STORED in file.read(64):
-                    raise UserError("holds a model, which writing it would destroy; pick another name", path)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=target.resolve().parent).close()
-    except OSError as error:
-        raise UserError(f"cannot be written ({error.strerror}); choose another path", path) from None
-
-
-def _same_file(one: Path, other: Path) -> bool:
-    return one.samefile(other) if one.exists() and other.exists() else one.resolve() == other.resolve()
-
-
-def _is_part_of(target: Path, source: Path) -> bool:
-    """Whether reading `source` reads `target`, or would once it was written."""
-    if source.is_dir():
-        return _same_file(target.resolve().parent, source) and target.name.lower().endswith(_QUESTION_ENDINGS)
-    return any(_same_file(target, part) for part in [*_answer_files(source), *source.parents])  # or its zip
+QUESTION_ENDINGS = tuple(".question" + ending for ending in _COMPRESSED)
 
 
 @contextmanager
 def atomic(path: AnyPath) -> Iterator[Path]:
     """Yield a path to write, which replaces `path` only once it is whole and on disk."""
     target = Path(path)
-    if (descriptor := _descriptor(target)) is not None:
+    if (descriptor := open_descriptor(target)) is not None:
         # Opening /dev/stdout anew would empty a file that the shell is appending to.
         with tempfile.NamedTemporaryFile() as whole, open(descriptor, "wb", closefd=False) as stream:
             yield Path(whole.name)
@@ -114,7 +70,7 @@ def write_lines(path: AnyPath, lines: Iterable[str]) -> None:
         file.writelines(line + "\n" for line in lines)
 
 
-def _descriptor(path: Path) -> int | None:
+def open_descriptor(path: Path) -> int | None:
     """The open file that `path` names, as /dev/stdout and /dev/fd/3 do."""
     numbered = [int(path.name)] if path.parent.name == "fd" and path.name.isdecimal() else []
     for descriptor in numbered or [1, 2]:
@@ -187,7 +143,7 @@ def question_files(folder: AnyPath) -> list[str]:
     """The paths of a folder's .question files, in file-name order, without hidden or stray ones."""
     with os.scandir(folder) as entries:
         names = [entry.name for entry in entries if not entry.name.startswith(".") and not entry.is_dir()]
-    names = sorted(name for name in names if name.lower().endswith(_QUESTION_ENDINGS))
+    names = sorted(name for name in names if name.lower().endswith(QUESTION_ENDINGS))
     if not names:
         raise UserError("holds no .question files; give a file, or a folder like questions/training", folder)
     return [os.path.join(folder, name) for name in names]  # noqa: PTH118 - a Path each is slow for 880,000 files
@@ -195,10 +151,10 @@ def question_files(folder: AnyPath) -> list[str]:
 
 def answer_file(path: AnyPath) -> Path | None:
     """CMRC's X.answer, plain or compressed, where it lies beside X.doc_query."""
-    return next(filter(Path.is_file, _answer_files(Path(path))), None)
+    return next(filter(Path.is_file, answer_files(Path(path))), None)
 
 
-def _answer_files(path: Path) -> list[Path]:
+def answer_files(path: Path) -> list[Path]:
     stem, found, rest = path.name.rpartition(".doc_query")
     return [path.with_name(f"{stem}.answer{ending}") for ending in (rest, *_COMPRESSED)] if found else []
 

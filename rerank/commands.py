@@ -18,9 +18,10 @@ from cloze_reader.evaluation.predictions import (
     read_matching,
     write_predictions,
 )
-from cloze_reader.files import AnyPath, check_writable
+from cloze_reader.files import AnyPath
 from cloze_reader.formats import Example, read_compactly
 from cloze_reader.formats.health import Health
+from cloze_reader.outputs import PREDICTIONS, check_writable
 from rerank.corpus import anonymous, read_corpus
 from rerank.features import Models, global_model, pretrained
 from rerank.kenlm_io import LanguageModel, check_order
@@ -94,7 +95,7 @@ def apply(flags: Namespace) -> None:
     folder = Path(flags.reranker)
     manifest = read_manifest(folder)
     own_files = [folder / name for name in [MANIFEST, *manifest.files]]
-    check_writable(flags.output_file, [flags.dev_file, flags.predictions_file, *own_files])
+    check_writable(flags.output_file, PREDICTIONS, [flags.dev_file, flags.predictions_file, *own_files])
     examples, before = _read_questions(flags)
     reranker = Reranker.load(folder)
     given_away = leaked(examples, before, manifest.path(folder, "overlap", "npy"))
@@ -128,7 +129,7 @@ def baseline(flags: Namespace) -> None:
     if len(outputs) != len(flags.dev_file):
         raise UserError("give one --predictions_file for each --dev_file")
     for number, output in enumerate(outputs):
-        check_writable(output, [flags.train_file, *flags.dev_file, *outputs[:number]])
+        check_writable(output, PREDICTIONS, [flags.train_file, *flags.dev_file, *outputs[:number]])
     check_order(flags.order)
     sets = []
     for path in flags.dev_file:

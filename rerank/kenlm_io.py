@@ -49,7 +49,7 @@ class LanguageModel:
         file.writelines(_binary(estimate(text, order, highest=highest)))
         file.truncate()
         file.flush()
-        return cls(f"/dev/fd/{file.fileno()}", temporary=True)
+        return cls(file.name, temporary=True)
 
     def score(self, sentence: Sequence[str]) -> float:
         """ln p(sentence </s> | <s>)."""
@@ -66,7 +66,7 @@ class LanguageModel:
 @lru_cache
 def _scratch_file(process: int, thread: int) -> IO[bytes]:
     """KenLM reads only files, and to write one again is much quicker than to make another."""
-    return tempfile.TemporaryFile()
+    return tempfile.NamedTemporaryFile(prefix="rerank-")
 
 
 def local_scores(document: Iterable[Sequence[str]], order: int, sentences: list[list[str]]) -> list[float]:

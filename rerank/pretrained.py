@@ -16,9 +16,10 @@ from typing import Any
 
 from cloze_reader import ROOT
 from cloze_reader.errors import UserError
-from cloze_reader.files import cache_folder, check_writable
+from cloze_reader.files import cache_folder
 from cloze_reader.formats.example import Example
 from cloze_reader.formats.written import close_up_chinese, detokenise
+from cloze_reader.outputs import check_folder_of
 
 WORKER = Path(__file__).with_name("pretrained_worker.py")
 KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "4000000000"}  # saves a quarter of the time
@@ -66,7 +67,7 @@ class PretrainedModel:
         if not python.is_file():
             remedy = "run scripts/setup.sh --lm, or name such a Python in CLOZE_READER_LM_PYTHON"
             raise UserError(f"a pretrained language model needs PyTorch and Transformers; {remedy}")
-        check_writable(scores := cache_folder() / "pretrained.sqlite")
+        check_folder_of(scores := cache_folder() / "pretrained.sqlite")
         # -I keeps the packages of this Python, and the current folder, out of that one.
         command: list[str | Path] = [python, "-I", WORKER, self.name, scores]
         self._worker = subprocess.Popen(

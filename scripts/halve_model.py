@@ -10,7 +10,7 @@ import numpy as np
 
 from cloze_reader.cli import Parser, as_command
 from cloze_reader.errors import UserError
-from cloze_reader.files import check_writable
+from cloze_reader.outputs import check_writable
 from cloze_reader.training.checkpoints import SavedModel
 
 
@@ -21,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("output_file")
     args = parser.parse_args(argv)
     model = SavedModel.read(args.model_file)
-    check_writable(args.output_file, [args.model_file])
+    check_writable(args.output_file, None, [args.model_file])
     if max(np.abs(weights).max() for weights in model.weights.values()) > np.finfo(np.float16).max:
         raise UserError("has weights too large for half precision; keep it as it is", args.model_file)
     halved = {name: weights.astype(np.float16) for name, weights in model.weights.items()}

@@ -2,17 +2,16 @@
 
 import csv
 import json
-import sys
 from collections.abc import Sequence
-from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from cloze_reader.cli import Parser, as_command
 from cloze_reader.errors import UserError
-from cloze_reader.files import atomic, check_writable, question_files, read_lines
+from cloze_reader.files import atomic, question_files, read_lines
 from cloze_reader.formats import read_examples
 from cloze_reader.formats.example import GAP, NEWS_GAP, is_entity
+from cloze_reader.outputs import Kind, check_writable
+
+NAMED = Kind("a file of named questions", rb'document,question,answer,candidates\r\n.*,"\[.*""\]"\r\n')
 
 
 def record_of(path: str) -> list[str]:
@@ -33,7 +32,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("folders", nargs="+", help="of .question files")
     parser.add_argument("--output_file", required=True)
     args = parser.parse_args(argv)
-    check_writable(args.output_file, args.folders)
+    check_writable(args.output_file, NAMED, args.folders)
     with atomic(args.output_file) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(["document", "question", "answer", "candidates"])

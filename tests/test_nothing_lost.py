@@ -6,10 +6,17 @@ import sys
 
 import pytest
 
+import ask
+import main
+from cloze_reader import baselines
 from cloze_reader.data.stories import write_sample
 from cloze_reader.errors import UserError
-from cloze_reader.files import check_writable
+from cloze_reader.outputs import PREDICTIONS, check_writable
+from cloze_reader.report.__main__ import main as report
+from rerank.__main__ import main as rerank
+from scripts import halve_model, named_news
 from tests.runs import flags, run
+from tests.scripts.tables.helpers import table
 from tests.support import ROOT, refusal
 
 STORED = ROOT / "tests/stored/model-v1"
@@ -68,8 +75,8 @@ def test_no_output_lands_on_a_file_that_an_input_reads(tmp_path, source, target)
         (tmp_path / name).write_text("text")
     (tmp_path / "hard link").hardlink_to(tmp_path / "v.doc_query")
     with pytest.raises(UserError, match="would destroy"):
-        check_writable(tmp_path / target, [tmp_path / source])
-    check_writable(tmp_path / "questions/predictions.jsonl", [tmp_path / source])
+        check_writable(tmp_path / target, PREDICTIONS, [tmp_path / source])
+    check_writable(tmp_path / "questions/predictions.jsonl", PREDICTIONS, [tmp_path / source])
 
 
 @pytest.mark.parametrize(
@@ -103,3 +110,95 @@ def test_questions_from_books_replace_only_their_like(tmp_path):
     (tmp_path / "NE_train.txt").write_text("my own")
     line = refusal("scripts/make_cloze.py", "--books_dir", tmp_path / "books", "--out_dir", tmp_path)
     assert "NE_train.txt: was not made by this script" in line
+
+
+QUESTION = '{"id": 0, "document": "Ada saw Rome.", "question": "XXXXX saw Rome.", "answer": "Ada"}\n'
+
+
+def command_that_writes(name, path, sample):
+    """A function and its arguments."""
+    dev, stored = ["--dev_file", sample / "test.txt"], ROOT / "tests/stored/reranker-v1"
+    asking = [
+        "--document",
+        ROOT / "data/story.txt",
+        "--question",
+        "XXXXX ran.",
+        "--pre_trained",
+        STORED / "aoa.safetensors",
+    ]
+    applying = ["--reranker", stored / "reranker", "--dev_file", stored / "questions.txt"]
+    training = [
+        "--train_file",
+        sample / "train.txt",
+        "--dev_fraction",
+        0.2,
+        "--test_file",
+        sample / "test.txt",
+    ]
+    training += ["--hidden_size", 2, "--max_updates", 1, "--model_file", path.with_name("model")]
+    return {
+        "--split_files": (main.main, [*training, name, path, path.with_name("other part")]),
+        "baselines": (baselines.main, ["--method", "frequency", *dev, "--predictions_file", path]),
+        "rerank baseline": (
+            rerank,
+            ["baseline", "--train_file", sample / "train.txt", *dev, "--predictions_file", path],
+        ),
+        "rerank apply": (
+            rerank,
+            ["apply", *applying, "--predictions_file", stored / "reader.jsonl", "--output_file", path],
+        ),
+        "report": (
+            report,
+            ["--metrics_file", ROOT / "tests/stored/run.metrics.jsonl", "--output_file", path],
+        ),
+        "--html": (ask.main, [*asking, name, path]),
+        "--png": (ask.main, [*asking, name, path]),
+    }.get(name, (main.main, [*training, name, path]))
+
+
+@pytest.mark.parametrize(
+    ("name", "ending"),
+    [
+        *(
+            (f"--{flag}_file", "")
+            for flag in ("model", "metrics", "log", "predictions", "test_predictions", "members")
+        ),
+        *(
+            (name, "")
+            for name in ("--split_files", "baselines", "rerank baseline", "rerank apply", "report", "--html")
+        ),
+        *(("--png", ending) for ending in (".png", ".pdf", ".svg")),
+    ],
+)
+def test_an_output_replaces_its_own_kind_and_never_a_users_questions(
+    tiny_sample, tmp_path, capsys, name, ending
+):
+    path = tmp_path / f"mine{ending}"
+    function, arguments = command_that_writes(name, path, tiny_sample)
+    path.write_text(QUESTION)
+    with pytest.raises(SystemExit):
+        function(list(map(str, arguments)))
+    assert "that we wrote, and writing would destroy it" in capsys.readouterr().err
+    assert path.read_text() == QUESTION
+
+    path.write_text("")
+    for _ in range(2):
+        function(list(map(str, arguments)))
+    assert path.stat().st_size
+
+
+def test_one_kind_of_output_does_not_replace_another(tiny_sample, tmp_path, capsys):
+    function, arguments = command_that_writes("--split_files", tmp_path / "part", tiny_sample)
+    function(list(map(str, arguments)))
+    with pytest.raises(SystemExit):
+        run(*flags(tiny_sample, tmp_path / "model", "--predictions_file", tmp_path / "part"))
+    assert "part: is not a predictions file" in capsys.readouterr().err
+
+
+def test_the_scripts_spare_a_users_files_too(tmp_path):
+    (mine := tmp_path / "cbt.csv").write_text("document,question,answer,candidates\n")
+    assert "cbt.csv: is not a table" in table("--quick", "--out_dir", tmp_path, status=2).stderr
+    for script, source in (halve_model, STORED / "as.safetensors"), (named_news, tmp_path):
+        with pytest.raises(SystemExit):
+            script.main([str(source), *["--output_file"] * (script is named_news), str(mine)])
+    assert mine.read_text() == "document,question,answer,candidates\n"

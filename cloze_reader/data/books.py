@@ -12,10 +12,11 @@ from pathlib import Path
 from tqdm import tqdm
 
 from cloze_reader.errors import UserError, warn
-from cloze_reader.files import check_writable, read_text, write_lines
+from cloze_reader.files import read_text, write_lines
 from cloze_reader.formats.example import ENTITY_PREFIX, GAP, MAX_QUERY_TOKENS, NEWS_GAP, Example
 from cloze_reader.formats.published import CBT_CANDIDATES, cbt_text
 from cloze_reader.formats.tokeniser import tokenise
+from cloze_reader.outputs import Kind, check_writable
 
 _BOOK_NAME = re.compile(r"([^.]+|.*\.(txt|text|utf-?8|out))(\.(gz|xz|bz2))?", re.IGNORECASE)
 _HEADER_END = re.compile(
@@ -227,7 +228,7 @@ def make_cloze(
     paths = find_books(books_dir)
     if not paths:
         raise UserError("holds no books; put plain-text (.txt) files in it", books_dir)
-    check_writable(out_dir / "books.tsv")
+    check_writable(out_dir / "books.tsv", Kind("a list of books", b"(train|valid|test|unused)\t"))
     made = SPLITS if held_out else SPLITS[:1]
     for kind, split, ending in product(WORD_TYPES, SPLITS, [".txt", ".entities.txt"]):
         if (path := out_dir / f"{kind}_{split}{ending}").exists():

@@ -8,9 +8,10 @@ import random
 from pathlib import Path
 
 from cloze_reader.errors import UserError
-from cloze_reader.files import AnyPath, check_writable, write_lines
+from cloze_reader.files import AnyPath, write_lines
 from cloze_reader.formats.example import GAP, Example
 from cloze_reader.formats.published import CBT_CANDIDATES, cbt_text
+from cloze_reader.outputs import check_folder_of
 
 SIZES = {"train": 16_000, "valid": 500, "test": 1_000}
 SEED = 1013
@@ -43,7 +44,7 @@ def write_sample(
     """Write train.txt, valid.txt and test.txt. The size of one split does not change the others."""
     counts = {"train": train, "valid": valid, "test": test}
     for split in counts:
-        check_writable(path := Path(out_dir, f"{split}.txt"))
+        check_folder_of(path := Path(out_dir, f"{split}.txt"))
         if path.exists() and not _is_sample(path):
             raise UserError("is not this sample, and would be overwritten; choose another --out_dir", path)
     for split, count in counts.items():

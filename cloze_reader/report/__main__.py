@@ -8,8 +8,9 @@ from pathlib import Path
 from cloze_reader.cli import Parser, as_command, count, real, seed
 from cloze_reader.evaluation.predictions import describe_accuracy
 from cloze_reader.evaluation.significance import mcnemar_p, paired_bootstrap, wilson_interval
-from cloze_reader.files import atomic, check_writable, write_lines
+from cloze_reader.files import atomic, write_lines
 from cloze_reader.formats import FORMATS
+from cloze_reader.outputs import PAGE, PLOT, check_writable
 from cloze_reader.report import analysis
 from cloze_reader.report.analysis import default_names, read_run, read_systems
 from cloze_reader.report.pages import render
@@ -50,8 +51,8 @@ def report(argv: Sequence[str], prog: str) -> None:
         parser.error(f"--names has {len(args.names)} names for {models} models; give one for each")
     inputs = [args.dev_file, *args.predictions_file, *args.metrics_file]
     for name in PLOTS if args.plots_dir else ():
-        check_writable(Path(args.plots_dir, name), [*inputs, args.output_file])
-    check_writable(args.output_file, inputs)
+        check_writable(Path(args.plots_dir, name), PLOT, [*inputs, args.output_file])
+    check_writable(args.output_file, PAGE, inputs)
 
     run_names = args.names or default_names(args.metrics_file)
     runs = [read_run(path, name) for path, name in zip(args.metrics_file, run_names, strict=False)]

@@ -5,7 +5,8 @@ import html
 import numpy as np
 
 from cloze_reader.evaluation.explanation import Explanation, sentence_spans
-from cloze_reader.files import AnyPath, check_writable, write_lines
+from cloze_reader.files import AnyPath, write_lines
+from cloze_reader.outputs import PAGE, check_writable
 from cloze_reader.report.pages import render
 
 EXCERPT = 25  # positions of the document that the matrix shows at first
@@ -32,7 +33,7 @@ def render_page(answer: Explanation) -> str:
 
 
 def save_page(answer: Explanation, path: AnyPath) -> None:
-    check_writable(path)
+    check_writable(path, PAGE)
     write_lines(path, [render_page(answer)])
 
 

@@ -13,7 +13,8 @@ from matplotlib.ticker import MaxNLocator
 
 from cloze_reader.errors import UserError
 from cloze_reader.evaluation.explanation import Explanation
-from cloze_reader.files import AnyPath, atomic, check_writable
+from cloze_reader.files import AnyPath, atomic
+from cloze_reader.outputs import PICTURE, check_writable
 from cloze_reader.report.attention import describe_excerpt, most_attended
 from cloze_reader.report.pages import typeset_document, typeset_query
 from cloze_reader.report.plots import BLUE, INK, MUTED, ORANGE, RULE, drawing, encode
@@ -33,7 +34,7 @@ def save_picture(answer: Explanation, path: AnyPath) -> None:
         )
     if not answer.example.query:
         raise UserError("the question has no words, so its matrix is empty; save the HTML page instead", path)
-    check_writable(path)
+    check_writable(path, PICTURE)
     tokens = [word for word, _ in typeset_document(answer.example)]
     positions = most_attended(answer.attention, len(tokens) if len(tokens) <= WHOLE else EXCERPT)
     shown = [word for i in positions for word in tokens[max(i - CONTEXT, 0) : i + CONTEXT + 1]]

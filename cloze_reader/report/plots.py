@@ -16,6 +16,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from cloze_reader.evaluation.significance import wilson_interval
+from cloze_reader.outputs import MAKER
 from cloze_reader.report.analysis import Counts, LearningCurve
 
 INK, MUTED, RULE, BLUE, ORANGE = "#1d2430", "#667085", "#dde1e7", "#1f5fae", "#d9730d"
@@ -61,7 +62,9 @@ def drawing(texts: Iterable[str]) -> Iterator[None]:
 
 def encode(figure: Figure, file_format: str = "png", dpi: int = 200) -> bytes:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format=file_format, dpi=dpi, bbox_inches="tight", pad_inches=0.12)
+    figure.savefig(
+        buffer, format=file_format, dpi=dpi, bbox_inches="tight", pad_inches=0.12, metadata={"Creator": MAKER}
+    )
     return buffer.getvalue()
 
 

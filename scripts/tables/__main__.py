@@ -8,16 +8,17 @@ from collections.abc import Sequence
 
 from cloze_reader.cli import as_command
 from cloze_reader.errors import UserError
-from cloze_reader.files import check_writable, write_lines
+from cloze_reader.files import write_lines
+from cloze_reader.outputs import check_folder_of
 from scripts.tables.data import GLOVE, built_in_sample, find_data, has_official
 from scripts.tables.estimate import print_estimate
 from scripts.tables.execution import RunFailed, run_here, run_on_slurm
 from scripts.tables.flags import parse, slurm_parameters
 from scripts.tables.papers import TABLES
-from scripts.tables.rendering import accuracy_grid, duration, write_plots, write_tables
+from scripts.tables.rendering import accuracy_grid, check_outputs, duration, write_plots, write_tables
 from scripts.tables.results import read_result, read_results, write_result
 from scripts.tables.runs import (
-    Run,
+    TableRun,
     check_extra_flags,
     check_reader_flags,
     glove_for,
@@ -35,6 +36,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     if table not in TABLES:
         raise UserError(f"run one of {', '.join(f'scripts/table_{name}.sh' for name in TABLES)} instead")
     args = parse(table, sys.stdin.read().splitlines(), arguments)
+    check_outputs(args.out_dir / table, TABLES[table])
     if not args.table_only:
         runs = _plan(table, args)
         if args.dry_run:
@@ -57,11 +59,10 @@ def main(argv: Sequence[str] | None = None) -> None:
             print("Wrote", ", ".join(map(str, write_plots(args.out_dir, summary))))
 
 
-def _plan(table: str, args: Namespace) -> list[Run]:
+def _plan(table: str, args: Namespace) -> list[TableRun]:
     """Check every input, and say what is to be run and why."""
-    check_writable(args.out_dir / f"{table}.md")
-    check_writable(args.work_dir / ".gitignore")
-    if args.work_dir == args.out_dir / "work":
+    check_folder_of(args.work_dir / ".gitignore")
+    if args.work_dir == args.out_dir / "work" and not (args.work_dir / ".gitignore").exists():
         write_lines(args.work_dir / ".gitignore", ["*"])
     for name in TABLES[table]:
         if any(result.smoke_test != args.quick for result in read_results(args.out_dir, name)):
@@ -71,7 +72,7 @@ def _plan(table: str, args: Namespace) -> list[Run]:
     check_extra_flags(args)
     if args.download:
         _download(args)
-    wanted: list[Run] = []
+    wanted: list[TableRun] = []
     for name in args.sets:
         if args.data_dir:
             data = find_data(name, args.data_dir, args.work_dir)
@@ -110,8 +111,8 @@ def _download(args: Namespace) -> None:
         download("glove", args.data_dir)
 
 
-def _carry_out(table: str, args: Namespace, runs: Sequence[Run]) -> None:
-    def done(run: Run) -> None:
+def _carry_out(table: str, args: Namespace, runs: Sequence[TableRun]) -> None:
+    def done(run: TableRun) -> None:
         result = read_result(run.record)
         # A result that stands is not replaced just because its model had to be trained again.
         if why_to_run(run):

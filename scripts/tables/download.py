@@ -12,7 +12,8 @@ from tqdm import tqdm
 
 from cloze_reader.cli import Parser, as_command
 from cloze_reader.errors import UserError
-from cloze_reader.files import atomic, check_writable, remove_leftovers
+from cloze_reader.files import atomic, remove_leftovers
+from cloze_reader.outputs import check_folder_of
 from scripts.tables.data import GLOVE, find_data, unpack
 from scripts.tables.flags import folder
 from scripts.tables.papers import SETS, TABLES
@@ -45,7 +46,7 @@ _TIMEOUT = 60  # seconds of silence from a server
 
 def download(name: str, data_dir: Path) -> None:
     """Fetch "glove" or one of SETS. Files that are there already are checked instead."""
-    check_writable(data_dir / GLOVE)
+    check_folder_of(data_dir / GLOVE)
     file = {"glove": GLOVE, "NE": _CBT, "CN": _CBT}.get(name, f"{name}.tgz")
     address, *checksums = FILES[file]
     try:

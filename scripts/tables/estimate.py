@@ -19,7 +19,7 @@ from cloze_reader.training.backend import start_backend
 from cloze_reader.training.checkpoints import SavedModel
 from cloze_reader.training.start import FineTuning, Start
 from scripts.tables.rendering import duration
-from scripts.tables.runs import Run
+from scripts.tables.runs import TableRun
 
 STEPS = 5
 
@@ -30,7 +30,7 @@ class Pace:
     seconds: float  # for an update, with its share of an evaluation
 
 
-def print_estimate(runs: Sequence[Run]) -> None:
+def print_estimate(runs: Sequence[TableRun]) -> None:
     seeds = defaultdict(list)
     for run in runs:
         if run.row.kind == "reader" and not run.finished:

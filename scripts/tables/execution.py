@@ -24,7 +24,7 @@ from cloze_reader.report.analysis import length_buckets, rank_buckets, read_run,
 from rerank.store import read_manifest
 from scripts.tables.provenance import commit, hardware, source_hash
 from scripts.tables.results import Result, pack, read_result, write_result
-from scripts.tables.runs import MACHINE_FLAGS, SCORED, Command, Run, python, to_words
+from scripts.tables.runs import MACHINE_FLAGS, SCORED, Command, TableRun, python, to_words
 
 _MOST_TIMEOUTS = 30
 _SECONDS_TO_SAVE = 120
@@ -38,7 +38,7 @@ class RunFailed(Exception):
         self.status = status
 
 
-def perform(run: Run, stop: threading.Event) -> None:
+def perform(run: TableRun, stop: threading.Event) -> None:
     """Finish the run, unless `stop` is set first: then it is told to save, and can be resumed."""
     run.folder.mkdir(parents=True, exist_ok=True)
     with run.log.open("a", encoding="utf-8") as log:
@@ -63,7 +63,7 @@ def perform(run: Run, stop: threading.Event) -> None:
         write_result(run.record, _result(run, version))
 
 
-def _lock(run: Run, log: IO[str], stop: threading.Event) -> bool:
+def _lock(run: TableRun, log: IO[str], stop: threading.Event) -> bool:
     """The command inherits the log, and so holds this lock even if its table is killed."""
     for attempt in count():
         with suppress(BlockingIOError):
@@ -76,7 +76,7 @@ def _lock(run: Run, log: IO[str], stop: threading.Event) -> bool:
     return not stop.is_set()
 
 
-def _continue_shorter(run: Run, log: IO[str]) -> None:
+def _continue_shorter(run: TableRun, log: IO[str]) -> None:
     """Start from the same run with fewer --num_epoches, if one has finished: the result is the same."""
     state = run.folder / f"{run.model.name}.state"
     settings, _, epochs = run.fingerprint.settings.partition(".")
@@ -94,14 +94,14 @@ def _continue_shorter(run: Run, log: IO[str]) -> None:
                 shutil.copyfile(shorter[max(shorter)] / name, partial)
 
 
-def _reuse(run: Run) -> Command:
+def _reuse(run: TableRun) -> Command:
     """Language models take the longest, so take them from the fullest re-ranker of this data and source."""
     pattern = f"*/*-{run.fingerprint.data}-{run.fingerprint.source}/reranker/reranker.json"
     folders = [path.parent for path in sorted((run.args.work_dir / run.data.name).glob(pattern))]
     return ["--reuse", max(folders, key=lambda folder: len(list(folder.iterdir())))] if folders else []
 
 
-def _call(run: Run, command: Command, log: IO[str], stop: threading.Event) -> int:
+def _call(run: TableRun, command: Command, log: IO[str], stop: threading.Event) -> int:
     print("$", shlex.join(python(command)), file=log, flush=True)
     started = time.monotonic() - _seconds(run)
     with subprocess.Popen(python(command), stdin=subprocess.DEVNULL, stdout=log, stderr=log) as process:
@@ -118,12 +118,12 @@ def _call(run: Run, command: Command, log: IO[str], stop: threading.Event) -> in
     return process.returncode
 
 
-def _seconds(run: Run) -> float:
+def _seconds(run: TableRun) -> float:
     path = run.folder / "seconds"
     return float(path.read_text()) if path.exists() else 0.0
 
 
-def _result(run: Run, version: str) -> Result:
+def _result(run: TableRun, version: str) -> Result:
     correct = {split: [p.correct for p in read_predictions(run.predictions(split))] for split in SCORED}
     for split in SCORED:
         if len(correct[split]) != run.data.counts[split]:
@@ -160,7 +160,7 @@ def _result(run: Run, version: str) -> Result:
     )
 
 
-def _chosen(run: Run) -> dict[str, float]:
+def _chosen(run: TableRun) -> dict[str, float]:
     if run.row.kind == "reranker":
         return read_manifest(run.folder / "reranker").stages[-1]
     if run.row.kind == "ensemble":
@@ -170,10 +170,10 @@ def _chosen(run: Run) -> dict[str, float]:
     return {}
 
 
-def run_here(runs: Sequence[Run], done: Callable[[Run], None], jobs: int) -> None:
+def run_here(runs: Sequence[TableRun], done: Callable[[TableRun], None], jobs: int) -> None:
     stop = threading.Event()
 
-    def start(run: Run) -> Run | None:
+    def start(run: TableRun) -> TableRun | None:
         if not stop.is_set():
             print(f"Running {run}; its log is {run.log}\n", end="", flush=True)
             try:
@@ -195,7 +195,7 @@ def run_here(runs: Sequence[Run], done: Callable[[Run], None], jobs: int) -> Non
 class _Task:
     """What submitit calls on a node. The run has a thread, since signal handlers take the main one."""
 
-    def __call__(self, run: Run) -> str:
+    def __call__(self, run: TableRun) -> str:
         self.stop, self.pool = threading.Event(), ThreadPoolExecutor(1)
         try:
             self.pool.submit(perform, run, self.stop).result()
@@ -206,7 +206,7 @@ class _Task:
             return str(failure)
         return ""
 
-    def checkpoint(self, run: Run) -> Any:
+    def checkpoint(self, run: TableRun) -> Any:
         from submitit.helpers import DelayedSubmission
 
         self.stop.set()
@@ -214,7 +214,9 @@ class _Task:
         return DelayedSubmission(_Task(), run)
 
 
-def run_on_slurm(runs: Sequence[Run], done: Callable[[Run], None], parameters: dict[str, Any]) -> None:
+def run_on_slurm(
+    runs: Sequence[TableRun], done: Callable[[TableRun], None], parameters: dict[str, Any]
+) -> None:
     import submitit
 
     logging.getLogger("submitit").setLevel(logging.ERROR)
@@ -236,7 +238,7 @@ def run_on_slurm(runs: Sequence[Run], done: Callable[[Run], None], parameters: d
     wait_for_jobs(waiting, done)
 
 
-def wait_for_jobs(waiting: dict[str, tuple[Any, Run]], done: Callable[[Run], None]) -> None:
+def wait_for_jobs(waiting: dict[str, tuple[Any, TableRun]], done: Callable[[TableRun], None]) -> None:
     """Until every job has its result. If one fails, or the table is stopped, the rest are cancelled."""
     started = time.monotonic()
     absent_since: dict[str, float] = {}

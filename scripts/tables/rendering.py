@@ -4,10 +4,12 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 
 from cloze_reader.errors import UserError
 from cloze_reader.files import atomic, write_lines
+from cloze_reader.outputs import PLOT, Kind, check_writable
 from cloze_reader.report.analysis import ANALYSES
 from scripts.tables.papers import SPLITS
 from scripts.tables.summary import Line, Summary
@@ -25,6 +27,15 @@ _LATEX = {char: "\\" + char for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}",
     ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}", "-": "-{}", "±": r"$\pm$", "–": "--",
 }  # fmt: skip
+
+
+def check_outputs(stem: Path, sets: Sequence[str]) -> None:
+    """--out_dir may hold a cnn.csv of the user's own."""
+    starts = {".md": f"## .*\n\n{_LEGEND[:13]}", ".csv": "set,data,row,label,", ".tex": "% Needs .usepackage"}
+    for suffix, start in starts.items():
+        check_writable(stem.with_suffix(suffix), Kind("a table", start.encode()))
+    for name, field in product(sets, ANALYSES):
+        check_writable(stem.with_name(f"{name}_{field}.png"), PLOT)
 
 
 def write_tables(stem: Path, summaries: Sequence[Summary]) -> None:

@@ -25,12 +25,12 @@ SCORED = ("valid", "test")
 
 
 @dataclass(frozen=True)
-class Run:
+class TableRun:
     data: Data
     row: Row
     seed: int | None
     shared_flags: Flags  # the preset and the extra flags, which every reader gets before its row's own
-    inputs: tuple["Run", ...]
+    inputs: tuple["TableRun", ...]
     fingerprint: Fingerprint
     source: str  # the source that it is to be run with; the fingerprint's also covers its inputs'
     args: Namespace  # the table's
@@ -144,11 +144,11 @@ def python(command: Command) -> list[str]:
     return ["env", f"PYTHONPATH={ROOT}", sys.executable, "-P", "-u", *map(str, command)]
 
 
-def make_runs(data: Data, rows: Iterable[Row], args: Namespace) -> list[Run]:
+def make_runs(data: Data, rows: Iterable[Row], args: Namespace) -> list[TableRun]:
     """A run for each seed of a reader and of its re-rankings, and one for any other row."""
     file_hash, source_of = cache(fingerprint), cache(source_hash)
 
-    def make(row: Row, seed: int | None, inputs: Sequence[Run] = ()) -> Run:
+    def make(row: Row, seed: int | None, inputs: Sequence[TableRun] = ()) -> TableRun:
         shared_flags = {"--preset": [args.preset or SETS[data.name].preset]} | args.extra
         if (vectors := glove_for(row, args)) and vectors.parent.is_file():
             shared_flags["--embedding_file"] = [str(vectors)]
@@ -167,10 +167,10 @@ def make_runs(data: Data, rows: Iterable[Row], args: Namespace) -> list[Run]:
         others = digest(row.kind, settings, members, [run.fingerprint.settings for run in inputs])
         sources = digest(source, older) if older else source
         identity = Fingerprint(".".join([others, *epochs]), digest(data.hashes), sources)
-        run = Run(data, row, seed, shared_flags, tuple(inputs), identity, source, args)
+        run = TableRun(data, row, seed, shared_flags, tuple(inputs), identity, source, args)
         return _adopt_old(run) if args.keep_old_source and not run.finished else run
 
-    def runs_of(row: Row) -> list[Run]:
+    def runs_of(row: Row) -> list[TableRun]:
         if row.base is None:
             return [make(row, seed) for seed in args.seeds] if row.kind == "reader" else [make(row, None)]
         inputs = runs_of(row.base)
@@ -211,7 +211,7 @@ def glove_for(row: Row, args: Namespace) -> Path | None:
     return None
 
 
-def _adopt_old(run: Run) -> Run:
+def _adopt_old(run: TableRun) -> TableRun:
     """The same run as another source last finished it on this machine, if one did."""
     records = run.folder.parent.glob(f"{run.fingerprint.settings}-{run.fingerprint.data}-*/result.json")
     for record in sorted(records, key=lambda path: -path.stat().st_mtime):
@@ -220,7 +220,7 @@ def _adopt_old(run: Run) -> Run:
     return run
 
 
-def check_reader_flags(runs: Iterable[Run]) -> None:
+def check_reader_flags(runs: Iterable[TableRun]) -> None:
     """Have main.py's own parser see every command that it is going to get."""
     for run in runs:
         check_reader_flags(run.inputs)
@@ -228,7 +228,7 @@ def check_reader_flags(runs: Iterable[Run]) -> None:
             config.get_args(run.main_arguments())
 
 
-def why_to_run(run: Run) -> str:
+def why_to_run(run: TableRun) -> str:
     """Empty if the run's result file stands."""
     if not run.result_file.exists():
         return "no result yet"
@@ -239,11 +239,11 @@ def why_to_run(run: Run) -> str:
     return f"the {' and the '.join(changed)} changed since its result was made"
 
 
-def still_to_do(wanted: Iterable[Run]) -> dict[str, tuple[Run, str]]:
+def still_to_do(wanted: Iterable[TableRun]) -> dict[str, tuple[TableRun, str]]:
     """Each run that lacks a result, and those that it builds on, with the reason."""
-    to_do: dict[str, tuple[Run, str]] = {}
+    to_do: dict[str, tuple[TableRun, str]] = {}
 
-    def visit(run: Run, needed_by: Run | None = None) -> None:
+    def visit(run: TableRun, needed_by: TableRun | None = None) -> None:
         reason = why_to_run(run)
         if not reason and needed_by and not run.finished:
             reason = f"{needed_by} needs its files, which are not on this machine"
@@ -257,7 +257,7 @@ def still_to_do(wanted: Iterable[Run]) -> dict[str, tuple[Run, str]]:
     return to_do
 
 
-def waves(runs: Sequence[Run]) -> list[list[Run]]:
+def waves(runs: Sequence[TableRun]) -> list[list[TableRun]]:
     """Groups of runs that can go side by side, each after the one before it."""
     waiting, groups = list(runs), []
     has_models = set()  # the sets whose language models have been made

@@ -125,6 +125,7 @@ def test_a_passage_is_on_one_side_whatever_its_candidates_gap_or_punctuation(nam
     assert leaks(dev, train) == leaks(train, dev) == 0 and len(train) + len(dev) >= 0.9 * len(corpus)
     assert len(dev) == pytest.approx(0.3 * len(corpus), rel=0.25)
 
+    caplog.clear()
     with caplog.at_level(logging.INFO, "cloze_reader"), warnings.catch_warnings(action="ignore"):
         log_overlap(train, {"Dev": dev})
         log_overlap(corpus.subset(slice(0, None, 2)), {"Dev": corpus.subset(slice(1, None, 2))})

@@ -103,3 +103,36 @@ def test_version_2_keeps_its_guide_its_dropout_and_its_running_means(tmp_path):
     assert now.settings == then.settings and now.network.keys() == then.network.keys()
     for name, array in then.network.items():
         np.testing.assert_allclose(now.network[name], array, atol=1e-4, err_msg=name)
+
+
+def test_version_3_keeps_its_passages_on_their_sides(tmp_path):
+    stored = ROOT / "tests/stored/model-v3"
+    data = ["--train_file", ROOT / "tests/cases/runs/memorised.jsonl", "--max_train", 40]
+    testing = [
+        "--test_only",
+        "--pre_trained",
+        stored / "as.safetensors",
+        "--predictions_file",
+        tmp_path / "out",
+    ]
+    run(*data, "--dev_fraction", 0.9, *testing)
+    assert_same_predictions(tmp_path / "out", stored / "as.jsonl")
+
+    shutil.copy(stored / "as.safetensors.state", tmp_path / "model.state")
+    run(
+        *data,
+        "--dev_fraction",
+        0.25,
+        "--eval_iter",
+        2,
+        "--max_updates",
+        5,
+        "--model_file",
+        tmp_path / "model",
+        "--resume",
+    )
+    now, then = map(SavedRun.read, [tmp_path / "model.state", stored / "as-continued.safetensors.state"])
+    assert (now.settings, now.state.data) == (then.settings, then.state.data)
+    np.testing.assert_equal(now.passages, then.passages)
+    for name, array in then.network.items():
+        np.testing.assert_allclose(now.network[name], array, atol=1e-4, err_msg=name)

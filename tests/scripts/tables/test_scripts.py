@@ -184,3 +184,28 @@ def test_the_published_table_trains_its_readers_alike(data, tmp_path):
     assert all("--preset laptop" in text and "--num_epoches 1 " in text for text in commands.values())
     assert [run for run, text in commands.items() if "--embedding_file" in text] == ["stanford.1"]
     assert "usage" in table("ne", data, tmp_path / "out", name="published", status=2).stderr
+
+
+def test_a_flag_for_every_reader_reaches_those_that_have_the_setting(tmp_path):
+    flags = [
+        "--quick",
+        "--dry_run",
+        "--out_dir",
+        tmp_path,
+        "--seeds",
+        1,
+        "--gap_guide",
+        7,
+        "--in_query",
+        True,
+    ]
+    commands = table(*flags, "--aids", True, "--rows", "stanford", "as", "aoa").stdout.splitlines()
+    reached = {
+        re.search(r"--reader (\w+)", line)[1]: [
+            flag in line for flag in ("--aids", "--in_query", "--gap_guide")
+        ]
+        for line in commands
+        if "--reader" in line
+    }
+    assert reached == {"stanford": [True, False, False], "as": [True, True, False], "aoa": [True] * 3}
+    assert "has the setting --gap_guide" in table(*flags, "--rows", "as", status=2).stderr
