@@ -18,6 +18,7 @@ from theano_backend._library import set_threads as set_threads  # noqa: E402
 from theano_backend._recurrence import Tensor as Tensor  # noqa: E402
 from theano_backend._recurrent_layers import BidirectionalLayer as BidirectionalLayer  # noqa: E402
 from theano_backend._recurrent_layers import recurrent_layer as recurrent_layer  # noqa: E402
+from theano_backend._updates import Backlog as Backlog  # noqa: E402
 from theano_backend._updates import can_fuse_updates as can_fuse_updates  # noqa: E402
 from theano_backend._updates import fused_updates as fused_updates  # noqa: E402
 from theano_backend.gpu._device import device_name as device_name  # noqa: E402

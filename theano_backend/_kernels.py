@@ -13,8 +13,10 @@ from theano_backend._library import library
 Array = np.ndarray
 
 
-def call(name: str, *arguments: Array | int | float | ctypes.Structure) -> Any:
-    def convert(value: Array | int | float | ctypes.Structure) -> object:
+def call(name: str, *arguments: Array | int | float | ctypes.Structure | None) -> Any:
+    def convert(value: Array | int | float | ctypes.Structure | None) -> object:
+        if value is None:
+            return c_void_p()
         if isinstance(value, np.ndarray):
             return c_void_p(value.ctypes.data)
         if isinstance(value, ctypes.Structure):
@@ -82,7 +84,39 @@ def batched_product(a: Array, b: Array, a_rows: Array | None = None, b_rows: Arr
         return np.zeros(shape, np.float32)
     result = empty(*shape)
     a_steps, b_steps = (np.array(x.strides) // x.itemsize for x in (a, b))
-    call("product", len(result), rows, depth, columns, a, a_rows, a_steps, b, b_rows, b_steps, result)
+    call("product", len(result), rows, depth, columns, a, a_rows, a_steps, b, b_rows, b_steps, None, result)
+    return result
+
+
+def summed_products(a: Array, b: Array, groups: Array) -> Array:
+    """(n, M, K) and (n, K, N) give the sum of their products for each group, whose numbers leave none out.
+
+    Σ_r a_r b_r = [a_1 a_2 …] [b_1; b_2; …], so a group takes one product.
+    """
+    (count, rows, depth), columns, sizes = a.shape, b.shape[2], np.bincount(groups)
+    expect_shape(b, (count, depth, columns))
+    expect_shape(groups, (count,))
+    if not (a.size and b.size and sizes.all()):
+        raise ValueError("a product or a group is empty")
+    order, firsts = np.argsort(groups, kind="stable"), np.cumsum(sizes) - sizes
+    a, b = dense(a.swapaxes(1, 2)[order]), dense(b[order])  # both (n, K, width)
+    a_steps, b_steps = np.array([depth * rows, 1, rows]), np.array([depth * columns, columns, 1])
+    result, depths = empty(len(sizes), rows, columns), sizes * depth
+    call(
+        "product",
+        len(sizes),
+        rows,
+        int(depths.max()),
+        columns,
+        a,
+        firsts,
+        a_steps,
+        b,
+        firsts,
+        b_steps,
+        depths,
+        result,
+    )
     return result
 
 

@@ -109,7 +109,7 @@ class SumOfCopies(theano.Op):
 
 
 class SumOfProducts(theano.Op):
-    """(a, b, texts) -> SumOfCopies(batched_dot(a, b), texts), by Σ_r a_r b_r = [a_1 a_2 …] [b_1; b_2; …]."""
+    """(a, b, texts) -> SumOfCopies(batched_dot(a, b), texts)."""
 
     __props__ = ()
 
@@ -117,16 +117,7 @@ class SumOfProducts(theano.Op):
         return theano.Apply(self, [a, b, texts], [T.ftensor3()])
 
     def perform(self, node: theano.Apply, inputs: list[Array], outputs: list[list]) -> None:
-        a, b, texts = inputs
-        turns = np.tril(texts[:, None] == texts, -1).sum(axis=1)  # each row's place among its text's
-
-        def stacked(factor: Array) -> Array:
-            """(rows, depth, width) -> (texts, most rows of a text × depth, width), padded with zeros."""
-            result = np.zeros((texts.max() + 1, turns.max() + 1, *factor.shape[1:]), np.float32)
-            result[texts, turns] = factor
-            return result.reshape(len(result), -1, factor.shape[2])
-
-        outputs[0][0] = _kernels.batched_product(stacked(a.swapaxes(1, 2)).swapaxes(1, 2), stacked(b))
+        outputs[0][0] = _kernels.summed_products(*inputs)
 
 
 @local_optimizer([Recurrence])

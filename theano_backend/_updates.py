@@ -31,10 +31,63 @@ class _Parameter(ctypes.Structure):
     ]
 
 
+class Backlog:
+    """The steps that the rows of one table have still to take.
+
+    Adam and RMSProp change every row at every step, which for a large vocabulary waits on memory. Without L2,
+    a row that has no gradient depends on nothing but the rate. So it can take several steps later, while it
+    is in cache, with exactly the same result. Whoever reads rows must `catch_up` first.
+    """
+
+    LONGEST = 20  # steps
+
+    def __init__(self, table: Tensor):
+        self.table = table
+        self.rule, self.means = "sgd", list[Tensor]()  # set by fused_updates
+        self._rates: list[float] = []
+        self._done = np.zeros(len(table.get_value(borrow=True)), np.int64)  # of those, by row
+
+    def catch_up(self, rows: Array | None = None) -> None:
+        """These rows; by default, all."""
+        if not self._rates:
+            return
+        everything = rows is None or len(self._rates) >= self.LONGEST
+        rows = np.arange(len(self._done)) if rows is None or everything else np.unique(rows).astype(np.int64)
+        arrays = [shared.get_value(borrow=True) for shared in (self.table, *self.means)]
+        rates = np.array(self._rates, np.float32)
+        call(
+            "catch_up",
+            _describe(*arrays),
+            RULES.index(self.rule),
+            len(rows),
+            rows,
+            self._done[rows],
+            len(rates),
+            rates,
+        )
+        self._done[rows] = 0 if everything else len(rates)
+        if everything:
+            self._rates.clear()
+
+    def note(self, rate: float, rows: Array) -> None:
+        """A step that only these rows have taken."""
+        self._rates.append(rate)
+        self._done[rows] = len(self._rates)
+
+
+def _describe(weights: Array, *means: Array) -> _Parameter:
+    for mean in means:
+        expect_shape(mean, weights.shape)
+    rows = len(weights) if weights.ndim > 1 else 1
+    parameter = _Parameter(rows=rows, width=weights.size // rows)
+    point(parameter, weights=weights, **dict(zip(("first", "second"), means, strict=False)))
+    return parameter
+
+
 class Update(theano.Op):
     """(step, rate, then each parameter's weights, means, gradient and any row numbers) -> weights, means."""
 
-    __props__ = ("rule", "max_norm", "l2", "sparse", "in_place")
+    __props__ = ("rule", "max_norm", "l2", "sparse", "backlogs", "in_place")
 
     def __init__(
         self,
@@ -42,9 +95,11 @@ class Update(theano.Op):
         max_norm: float,
         l2: tuple[float, ...],
         sparse: tuple[bool, ...],
+        backlogs: tuple[Backlog | None, ...],
         in_place: bool = False,
     ):
         self.rule, self.max_norm, self.l2, self.sparse, self.in_place = rule, max_norm, l2, sparse, in_place
+        self.backlogs = backlogs
         self.changed = 1 + RULES.index(rule)  # arrays updated for each parameter
         places = self._by_parameter(range(2 + len(sparse) * (self.changed + 1) + sum(sparse)))
         self.replaced = [place for group in places for place in group[: self.changed]]
@@ -58,18 +113,13 @@ class Update(theano.Op):
         return theano.Apply(self, list(inputs), [inputs[place].type() for place in self.replaced])
 
     def perform(self, node: theano.Apply, inputs: list[Array], outputs: list[list]) -> None:
-        parameters, results, alive = [], [], []
-        for group, l2 in zip(self._by_parameter(inputs), self.l2, strict=True):
-            weights, *means = changed = [
-                dense(x if self.in_place else x.copy()) for x in group[: self.changed]
-            ]
-            gradient, source = _gradient_rows(weights, *group[self.changed :])
-            for mean in means:
-                expect_shape(mean, weights.shape)
-            rows = len(weights) if weights.ndim > 1 else 1
-            parameter = _Parameter(rows=rows, width=weights.size // rows, l2=l2)
-            point(parameter, weights=weights, gradient=gradient, source=source)
-            point(parameter, **dict(zip(("first", "second"), means, strict=False)))
+        parameters, results, alive, groups = [], [], [], self._by_parameter(inputs)
+        for group, l2 in zip(groups, self.l2, strict=True):
+            changed = [dense(x if self.in_place else x.copy()) for x in group[: self.changed]]
+            gradient, source = _gradient_rows(changed[0], *group[self.changed :])
+            parameter = _describe(*changed)
+            parameter.l2 = l2
+            point(parameter, gradient=gradient, source=source)
             parameters.append(parameter)
             results += changed
             alive += [gradient, source]
@@ -80,8 +130,10 @@ class Update(theano.Op):
             scale = min(norm, self.max_norm) / (norm + 1e-7)  # as in lasagne.updates.total_norm_constraint
         if self.rule == "adam":
             rate *= math.sqrt(1 - 0.999**step) / (1 - 0.9**step)
-        for parameter in parameters:
-            call("update", parameter, RULES.index(self.rule), scale, rate)
+        for parameter, group, backlog in zip(parameters, groups, self.backlogs, strict=True):
+            call("update", parameter, RULES.index(self.rule), scale, rate, backlog is not None)
+            if backlog:
+                backlog.note(rate, group[-1])
         for output, result in zip(outputs, results, strict=True):
             output[0] = result
 
@@ -94,7 +146,9 @@ class _UpdateInPlace(theano.gof.Optimizer):
         for node in [node for node in fgraph.apply_nodes if type(node.op) is Update]:
             if not hasattr(fgraph, "destroy_handler"):
                 fgraph.attach_feature(theano.gof.DestroyHandler())
-            op = Update(node.op.rule, node.op.max_norm, node.op.l2, node.op.sparse, in_place=True)
+            op = Update(
+                node.op.rule, node.op.max_norm, node.op.l2, node.op.sparse, node.op.backlogs, in_place=True
+            )
             pairs = zip(node.outputs, op(*node.inputs, return_list=True), strict=True)
             fgraph.replace_all_validate(list(pairs), reason="update in place")
 
@@ -109,16 +163,22 @@ def can_fuse_updates(rule: str) -> bool:
 
 
 def fused_updates(
-    rule: str, gradients: list[Tensor], params: list[Tensor], rate: Tensor, l2: list[float], max_norm: float
+    rule: str,
+    gradients: list[Tensor],
+    params: list[Tensor],
+    rate: Tensor,
+    l2: list[float],
+    max_norm: float,
+    backlog: Backlog | None = None,
 ) -> OrderedDict:
     """The updates of `lasagne.updates.<rule>`, with the same state in the same order.
 
     Each gradient first gains l2[i] * params[i], and all are scaled to a norm of at most `max_norm`,
-    unless that is 0.
+    unless that is 0. The `backlog` is used if its table can wait.
     """
     steps = theano.shared(np.float32(0))
-    inputs, changed, sparse = [steps + np.float32(1), rate], [], []
-    for param, gradient in zip(params, gradients, strict=True):
+    inputs, changed, sparse, backlogs = [steps + np.float32(1), rate], [], [], []
+    for param, gradient, decay in zip(params, gradients, l2, strict=True):
         shape = param.get_value(borrow=True).shape
         means = [
             theano.shared(np.zeros(shape, np.float32), broadcastable=param.broadcastable)
@@ -128,7 +188,11 @@ def fused_updates(
         inputs += [param, *means, *(rows or [gradient])]
         changed += [param, *means]
         sparse.append(rows is not None)
-    op = Update(rule, float(max_norm), tuple(l2), tuple(sparse))
+        can_wait = rows and means and not decay and theano.config.device == "cpu"
+        backlogs.append(waiting := backlog if can_wait and backlog and backlog.table is param else None)
+        if waiting:
+            waiting.rule, waiting.means = rule, means
+    op = Update(rule, float(max_norm), tuple(l2), tuple(sparse), tuple(backlogs))
     updates = OrderedDict(zip(changed, op(*inputs, return_list=True), strict=True))
     if rule == "adam":
         updates[steps] = inputs[0]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from theano_backend import DropoutLayer, Tensor, function
+from theano_backend import Backlog, DropoutLayer, Tensor, function
 
 import lasagne
 import theano
@@ -110,6 +110,7 @@ class Network:
             taken = param.name in self.parameters
             self.parameters[f"{param.name}.{len(self.parameters)}" if taken else param.name] = param
         self.learning_rate = T.dscalar("learning_rate")
+        self._backlog = Backlog(self.inputs.vectors.W)  # words that no batch has had lately are updated later
         # In predicting, our CPU kernels encode a document once, so a batch can hold more questions about it.
         on_kernels = (settings.rnn_backend, theano.config.device) == ("fused", "cpu")
         self.questions_per_document = 6 if on_kernels else 1
@@ -122,6 +123,7 @@ class Network:
 
     def train(self, batch: Batch, learning_rate: float) -> float:
         """Make one update, and return the loss before it."""
+        self._backlog.catch_up(batch.word_ids)
         loss = float(self._train(batch, learning_rate)[0])
         if self._means:
             self._average(batch.update + 1)
@@ -137,6 +139,7 @@ class Network:
                 self.parameters[name].set_value(mean.get_value(borrow=True), borrow=True)
                 mean.set_value(weights, borrow=True)
 
+        self._backlog.catch_up()
         swap()
         try:
             yield
@@ -149,10 +152,12 @@ class Network:
 
     def predict(self, batch: Batch) -> np.ndarray:
         """(batch, words or labels)"""
+        self._backlog.catch_up()
         return self._predict(batch)[0]
 
     def inspect(self, batch: Batch) -> dict[str, np.ndarray]:
         """Every field of `Outputs` that this reader has."""
+        self._backlog.catch_up()
         return dict(zip(self.outputs, self._inspect(batch), strict=True))
 
     def compile(self, outputs: list[Tensor], updates: dict | None = None) -> Callable[..., Any]:
@@ -169,17 +174,21 @@ class Network:
 
     def get_weights(self) -> Arrays:
         """Copies of those that a model file holds: the running means, if there are any."""
+        self._backlog.catch_up()
         return {name: shared.get_value() for name, shared in (self._means or self.parameters).items()}
 
     def set_weights(self, weights: Arrays, path: AnyPath) -> None:
+        self._backlog.catch_up()
         for targets in filter(None, [self.parameters, self._means]):
             _assign(targets, weights, path)
 
     def get_state(self) -> Arrays:
         """All that the next update depends on. The arrays are not copies."""
+        self._backlog.catch_up()
         return {name: np.asarray(shared.get_value(borrow=True)) for name, shared in self._state.items()}
 
     def set_state(self, state: Arrays, path: AnyPath) -> None:
+        self._backlog.catch_up()
         _assign(self._state, state, path)
 
     def _average(self, updates: int) -> None:
@@ -187,6 +196,7 @@ class Network:
         window = min(self.settings.average_weights, updates / 5)
         if window <= AVERAGE_EVERY or updates % AVERAGE_EVERY == 0:
             share = min(1, AVERAGE_EVERY / window)
+            self._backlog.catch_up()
             for name, mean in self._means.items():
                 whole = mean.get_value(borrow=True)
                 means, weights = np.atleast_1d(whole, self.parameters[name].get_value(borrow=True))  # views
@@ -204,7 +214,17 @@ class Network:
     def _updates(self) -> OrderedDict:
         params, embeddings = list(self.parameters.values()), self.inputs.vectors.W
         max_norm = self.settings.grad_clipping if self.traits.clips_norm else 0
-        return updates_for(self.loss, params, embeddings, self.learning_rate, max_norm, self.settings)
+        # A reader that reads the embeddings by other means than the batch's words needs every row up to date.
+        uses = {
+            x.owner
+            for x in theano.gof.graph.ancestors([self.loss])
+            if x.owner and embeddings in x.owner.inputs
+        }
+        by_words = all(self.inputs.vectors.input_layers[0].input_var in node.inputs for node in uses)
+        backlog = self._backlog if by_words else None
+        return updates_for(
+            self.loss, params, embeddings, self.learning_rate, max_norm, self.settings, backlog
+        )
 
     @cached_property
     def _state(self) -> dict[str, Tensor]:

@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 
-from theano_backend import Tensor, can_fuse_updates, fused_updates
+from theano_backend import Backlog, Tensor, can_fuse_updates, fused_updates
 
 import lasagne
 import theano
@@ -19,11 +19,12 @@ def updates_for(
     learning_rate: Tensor,
     max_norm: float,
     settings: Settings,
+    backlog: Backlog | None,
 ) -> OrderedDict:
     gradients = T.grad(loss, params)
     decay = [settings.l2 if param is embeddings else 0.0 for param in params]  # the gradient of l2 · ½‖E‖²
     if settings.rnn_backend == "fused" and can_fuse_updates(settings.optimizer):
-        return fused_updates(settings.optimizer, gradients, params, learning_rate, decay, max_norm)
+        return fused_updates(settings.optimizer, gradients, params, learning_rate, decay, max_norm, backlog)
 
     # The same step in plain Lasagne, for any rule that it has.
     gradients = [g + floatX(l2) * w if l2 else g for g, w, l2 in zip(gradients, params, decay, strict=True)]

@@ -11,7 +11,7 @@ from statistics import median
 from scripts.benchmarks.shapes import NEWS_BATCHES, SHAPES
 from scripts.benchmarks.steps import KEEP_MEMORY, markdown, workers
 
-SYSTEMS = ["ours, the paper's recipe", "ours, shared", "PyTorch", "PyTorch, shared"]
+SYSTEMS = ["ours, the paper's recipe", "ours, with the aids", "PyTorch", "PyTorch, shared"]
 RATIOS = [(0, 1), (2, 1), (3, 1), (2, 0)]  # of those
 
 

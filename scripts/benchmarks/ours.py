@@ -1,6 +1,6 @@
 """Our steps, from the corpus to the updated weights or the probabilities.
 
-Usage: READER BACKEND THREADS, and for real news, BATCHES_FILE TRAIN_FILE SHARE_DOCUMENTS
+Usage: READER BACKEND THREADS, and for real news, BATCHES_FILE TRAIN_FILE AIDS
 """
 
 import sys
@@ -71,15 +71,15 @@ def steps(reader: str, backend: str) -> dict[str, Callable[[int], object]]:
     }
 
 
-def serve_news(reader: str, batches_file: str, train_file: str, share: str) -> None:
-    """The paper's recipe for CNN. The batches that are timed go to a file too, for PyTorch."""
+def serve_news(reader: str, batches_file: str, train_file: str, aids: str) -> None:
+    """At the paper's sizes for CNN. The batches that are timed go to a file too, for PyTorch."""
     flags = [
         "--reader",
         reader,
         "--optimizer",
         config.merged(config.READERS[reader], {"embedding_file": ""})["optimizer"],
     ]
-    args = config.get_args([*flags, "--share_documents", share, "--train_file", train_file, "--dev_file=-"])
+    args = config.get_args([*flags, "--aids", aids, "--train_file", train_file, "--dev_file=-"])
     start, training = Start(args, None, for_new_run(args), []), main.load(train_file, args)
     settings = start.adapt_to(training)
     network = main.build_network(training, start)
@@ -98,7 +98,8 @@ def serve_news(reader: str, batches_file: str, train_file: str, share: str) -> N
     np.savez(batches_file, **arrays)
 
     def train(n: int) -> float:
-        return network.train(batches.training_batch(sample[n % NEWS_BATCHES], n), settings.learning_rate)
+        update = len(epoch) + n  # the first ones average the weights more often
+        return network.train(batches.training_batch(sample[n % NEWS_BATCHES], update), settings.learning_rate)
 
     serve({"share_of_epoch": train}, theano_backend.wait_for_device, stands_for)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 BATCH = 32
 BATCHES = 4  # different ones, taken in turn
-NEWS_BATCHES = 16  # that stand for an epoch of real news
+NEWS_BATCHES = 20  # that stand for an epoch of real news; work that is put off recurs within that many
 QUESTIONS = 4  # on a news article
 ENTITIES = 26  # in a CNN document, on average
 LABELS = 329  # in the CNN training set

@@ -47,9 +47,12 @@ void others(Index M, Index K, Index N) {
     for (bool turned : {true, false}) {
         const Index a_rows[] = {1, turned}, b_rows[] = {1, !turned};  // either side may be the one that repeats
         const Index a_steps[] = {M * K, turned ? 1 : K, turned ? M : 1}, b_steps[] = {K * N, 1, K};
-        product(2, M, K, N, a.data(), a_rows, a_steps, b.data(), b_rows, b_steps, c.data());
+        product(2, M, K, N, a.data(), a_rows, a_steps, b.data(), b_rows, b_steps, nullptr, c.data());
         show(c);
     }
+    const Index rows_of_sums[] = {0, K - 1}, depths[] = {2 * K, K + 1}, down_a[] = {M, 1, M}, down_b[] = {N, N, 1};
+    product(2, M, 2 * K, N, a.data(), rows_of_sums, down_a, b.data(), rows_of_sums, down_b, depths, d_c.data());
+    show(d_c);
     softmax(2 * M, N, c.data(), y.data());
     softmax_gradient(2 * M, N, c.data(), y.data(), d_c.data());
     show(y), show(d_c);
@@ -64,7 +67,13 @@ void others(Index M, Index K, Index N) {
     source[K - 1] = 2 * M - 1;
     const Parameter p{K, N, table.data(), first.data(), second.data(), c.data(), source.data(), 0.1f};
     show({float(squared_gradient_norm(&p))});
-    for (Rule rule : {SGD, RMSPROP, ADAM}) update(&p, rule, 0.5f, 0.01f);
+    for (Rule rule : {SGD, RMSPROP, ADAM}) update(&p, rule, 0.5f, 0.01f, false);
+    Parameter waiting = p;
+    waiting.l2 = 0;
+    const Index late[] = {0, K - 1}, done[] = {1, 0};
+    const float rates[] = {0.01f, 0.02f, 0.03f};
+    update(&waiting, ADAM, 0.5f, 0.01f, true);
+    catch_up(&waiting, ADAM, std::min<Index>(2, K), late, done, 3, rates);
     show(table);
 }
 

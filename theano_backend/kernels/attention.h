@@ -22,8 +22,9 @@ inline void multiply_by_vector(Matrix a, const float* v, float* c) {
 constexpr Index LONGEST_RUN = 8;  // so that the questions on one document still spread over the threads
 
 // c[i] = a[a_rows[i]] b[b_rows[i]], for (any, M, K) and (any, K, N) arrays with any steps. K is at least 1.
+// With `depths`, each product has a K of its own, up to that one, and a right-hand side of its own.
 extern "C" void product(Index count, Index M, Index K, Index N, const float* a, const Index* a_rows, const Index* a_steps,
-                        const float* b, const Index* b_rows, const Index* b_steps, float* c) {
+                        const float* b, const Index* b_rows, const Index* b_steps, const Index* depths, float* c) {
     const Index block = 768, blocks = ceil_div(M, block), cached = 192;
     auto suits = [](Matrix m, Matrix vector) {
         return !use_bf16 && vector.columns == 1 && vector.row_step == 1 && (m.row_step == 1 || m.column_step == 1);
@@ -38,8 +39,9 @@ extern "C" void product(Index count, Index M, Index K, Index N, const float* a, 
         for (Index task = begin; task < end; task++) {
             const Index run = task / blocks, first = task % blocks * block, rows = std::min(block, M - first);
             for (Index i = runs[run]; i < runs[run + 1]; i++) {
-                const Matrix left{a + a_rows[i] * a_steps[0] + first * a_steps[1], rows, K, a_steps[1], a_steps[2]};
-                const Matrix right{b + b_rows[i] * b_steps[0], K, N, b_steps[1], b_steps[2]};
+                const Index depth = depths ? depths[i] : K;
+                const Matrix left{a + a_rows[i] * a_steps[0] + first * a_steps[1], rows, depth, a_steps[1], a_steps[2]};
+                const Matrix right{b + b_rows[i] * b_steps[0], depth, N, b_steps[1], b_steps[2]};
                 float* result = c + (i * M + first) * N;
                 if (suits(left, right))
                     multiply_by_vector(left, right.data, result);
@@ -48,7 +50,7 @@ extern "C" void product(Index count, Index M, Index K, Index N, const float* a, 
                 else {
                     if (i == runs[run]) packed.pack(right);
                     for (Index row = 0; row < rows; row += cached) {
-                        const Matrix part{left.at(row, 0), std::min(cached, rows - row), K, left.row_step, left.column_step};
+                        const Matrix part{left.at(row, 0), std::min(cached, rows - row), depth, left.row_step, left.column_step};
                         multiply(part, packed, result + row * N);
                     }
                 }

@@ -62,14 +62,29 @@ void update_row(Index width, float* __restrict w, float* __restrict first, float
     }
 }
 
-// For Adam, `rate` includes the correction for the means' start at zero.
-extern "C" void update(const Parameter* parameter, Index rule, float scale, float rate) {
-    const Parameter p = *parameter;
+inline void update_row(const Parameter& p, Index rule, Index at, const float* gradient, float scale, float rate) {
     auto step = rule == SGD ? update_row<SGD> : rule == RMSPROP ? update_row<RMSPROP> : update_row<ADAM>;
+    float *first = p.first ? p.first + at : nullptr, *second = p.second ? p.second + at : nullptr;
+    step(p.width, p.weights + at, first, second, gradient, p.l2, scale, rate);
+}
+
+// For Adam, `rate` includes the correction for the means' start at zero.
+// With `later`, rows that have no gradient are left for catch_up.
+extern "C" void update(const Parameter* parameter, Index rule, float scale, float rate, Index later) {
+    const Parameter p = *parameter;
     over_rows(p.rows, p.width, [&](Index begin, Index end) {
-        each_row(p, begin, end, rule != SGD, [&](Index at, const float* gradient) {
-            float *first = p.first ? p.first + at : nullptr, *second = p.second ? p.second + at : nullptr;
-            step(p.width, p.weights + at, first, second, gradient, p.l2, scale, rate);
-        });
+        each_row(p, begin, end, rule != SGD && !later,
+                 [&](Index at, const float* gradient) { update_row(p, rule, at, gradient, scale, rate); });
+    });
+}
+
+// Row rows[i] takes the steps from done[i] up to `steps`, with no gradient. It stays in cache for them all.
+extern "C" void catch_up(const Parameter* parameter, Index rule, Index count, const Index* rows, const Index* done,
+                         Index steps, const float* rates) {
+    const Parameter p = *parameter;
+    over_rows(count, p.width, [&](Index begin, Index end) {
+        const Buffer none = zeros(p.width);
+        for (Index i = begin; i < end; i++)
+            for (Index step = done[i]; step < steps; step++) update_row(p, rule, rows[i] * p.width, none, 1, rates[step]);
     });
 }
