@@ -11,15 +11,16 @@ import numpy as np
 from theano_backend._library import library
 
 Array = np.ndarray
+Argument = Array | int | float | ctypes.Structure | ctypes.Array | None
 
 
-def call(name: str, *arguments: Array | int | float | ctypes.Structure | None) -> Any:
-    def convert(value: Array | int | float | ctypes.Structure | None) -> object:
+def call(name: str, *arguments: Argument) -> Any:
+    def convert(value: Argument) -> object:
         if value is None:
             return c_void_p()
         if isinstance(value, np.ndarray):
             return c_void_p(value.ctypes.data)
-        if isinstance(value, ctypes.Structure):
+        if isinstance(value, ctypes.Structure | ctypes.Array):
             return ctypes.byref(value)
         return c_float(value) if isinstance(value, float) else c_int64(value)
 

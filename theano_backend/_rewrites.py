@@ -87,8 +87,10 @@ class ProductOfCopies(theano.Op):
         if self.side:
             outputs[0][0] = _kernels.batched_product(a, b, b_rows=texts)
         elif a.ndim == b.ndim == 3 and len(texts) >= 2 * len(a):
-            # a b = (bᵀ aᵀ)ᵀ, since the kernel prepares a right-hand side once for all its copies.
-            turned = _kernels.batched_product(b.swapaxes(1, 2), a.swapaxes(1, 2), b_rows=texts)
+            # a b = (bᵀ aᵀ)ᵀ, since the kernel joins the products that have one right-hand side.
+            turned = _kernels.batched_product(
+                _kernels.dense(b.swapaxes(1, 2)), a.swapaxes(1, 2), b_rows=texts
+            )
             outputs[0][0] = turned.swapaxes(1, 2)
         else:
             outputs[0][0] = _kernels.batched_product(a, b, a_rows=texts)

@@ -7,7 +7,7 @@ import ctypes
 import math
 from collections import OrderedDict
 from collections.abc import Sequence
-from ctypes import c_float, c_int64, c_void_p
+from ctypes import c_float, c_int, c_int64, c_void_p
 from itertools import islice
 
 import numpy as np
@@ -28,6 +28,7 @@ class _Parameter(ctypes.Structure):
         *fields(c_int64, "rows width"),
         *fields(c_void_p, "weights first second gradient source"),
         ("l2", c_float),
+        ("later", c_int),
     ]
 
 
@@ -114,24 +115,25 @@ class Update(theano.Op):
 
     def perform(self, node: theano.Apply, inputs: list[Array], outputs: list[list]) -> None:
         parameters, results, alive, groups = [], [], [], self._by_parameter(inputs)
-        for group, l2 in zip(groups, self.l2, strict=True):
+        for group, l2, backlog in zip(groups, self.l2, self.backlogs, strict=True):
             changed = [dense(x if self.in_place else x.copy()) for x in group[: self.changed]]
             gradient, source = _gradient_rows(changed[0], *group[self.changed :])
             parameter = _describe(*changed)
-            parameter.l2 = l2
+            parameter.l2, parameter.later = l2, backlog is not None
             point(parameter, gradient=gradient, source=source)
             parameters.append(parameter)
             results += changed
             alive += [gradient, source]
 
+        described = len(parameters), (_Parameter * len(parameters))(*parameters)
         scale, rate, step = 1.0, float(inputs[1]), float(inputs[0])
         if self.max_norm:
-            norm = math.sqrt(sum(call("squared_gradient_norm", parameter) for parameter in parameters))
+            norm = math.sqrt(call("squared_gradient_norm", *described))
             scale = min(norm, self.max_norm) / (norm + 1e-7)  # as in lasagne.updates.total_norm_constraint
         if self.rule == "adam":
             rate *= math.sqrt(1 - 0.999**step) / (1 - 0.9**step)
-        for parameter, group, backlog in zip(parameters, groups, self.backlogs, strict=True):
-            call("update", parameter, RULES.index(self.rule), scale, rate, backlog is not None)
+        call("update", *described, RULES.index(self.rule), scale, rate)
+        for group, backlog in zip(groups, self.backlogs, strict=True):
             if backlog:
                 backlog.note(rate, group[-1])
         for output, result in zip(outputs, results, strict=True):

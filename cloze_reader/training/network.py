@@ -202,7 +202,8 @@ class Network:
                 means, weights = np.atleast_1d(whole, self.parameters[name].get_value(borrow=True))  # views
                 for start in range(0, len(means), AVERAGED_AT_ONCE):
                     rows = slice(start, start + AVERAGED_AT_ONCE)
-                    means[rows] = (1 - share) * means[rows] + share * weights[rows]
+                    means[rows] *= 1 - share
+                    means[rows] += share * weights[rows]
                 mean.set_value(whole, borrow=True)
 
     @cached_property

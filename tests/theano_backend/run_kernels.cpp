@@ -45,7 +45,7 @@ void recurrence(Index lstm, Index batch, Index time, Index E, Index H, Index wor
 void others(Index M, Index K, Index N) {
     Floats a = random(2 * M * K), b = random(2 * K * N), c(2 * M * N), y(c), d_c(c);
     for (bool turned : {true, false}) {
-        const Index a_rows[] = {1, turned}, b_rows[] = {1, !turned};  // either side may be the one that repeats
+        const Index a_rows[] = {turned, 1}, b_rows[] = {1, !turned};  // either side may be the one that repeats
         const Index a_steps[] = {M * K, turned ? 1 : K, turned ? M : 1}, b_steps[] = {K * N, 1, K};
         product(2, M, K, N, a.data(), a_rows, a_steps, b.data(), b_rows, b_steps, nullptr, c.data());
         show(c);
@@ -65,14 +65,14 @@ void others(Index M, Index K, Index N) {
     add(y.size(), y.data(), d_c.data(), c.data());
     add_rows(2 * M, N, table.data(), rows.data(), c.data());
     source[K - 1] = 2 * M - 1;
-    const Parameter p{K, N, table.data(), first.data(), second.data(), c.data(), source.data(), 0.1f};
-    show({float(squared_gradient_norm(&p))});
-    for (Rule rule : {SGD, RMSPROP, ADAM}) update(&p, rule, 0.5f, 0.01f, false);
+    const Parameter p{K, N, table.data(), first.data(), second.data(), c.data(), source.data(), 0.1f, false};
+    show({float(squared_gradient_norm(1, &p))});
+    for (Rule rule : {SGD, RMSPROP, ADAM}) update(1, &p, rule, 0.5f, 0.01f);
     Parameter waiting = p;
-    waiting.l2 = 0;
+    waiting.l2 = 0, waiting.later = true;
     const Index late[] = {0, K - 1}, done[] = {1, 0};
     const float rates[] = {0.01f, 0.02f, 0.03f};
-    update(&waiting, ADAM, 0.5f, 0.01f, true);
+    update(1, &waiting, ADAM, 0.5f, 0.01f);
     catch_up(&waiting, ADAM, std::min<Index>(2, K), late, done, 3, rates);
     show(table);
 }
@@ -87,7 +87,7 @@ int main() {
             for (Index word_count : {0, 1, 700}) {
                 recurrence(lstm, 1, 1, 1, 1, word_count);
                 recurrence(lstm, 7, 5, 3, 17, word_count);
-                recurrence(lstm, 6, 70, 16, 64, word_count);  // the few documents of a shared batch
+                recurrence(lstm, 10, 70, 16, 64, word_count);  // the few documents of a shared batch
                 recurrence(lstm, 13, 40, 33, 21, word_count);
                 recurrence(lstm, 2, 3, 390, 64, std::min<Index>(word_count, 5));
             }

@@ -64,3 +64,13 @@ def test_dropout_is_unbiased_and_independent_between_seeds_and_neighbours():
     assert (first == 0).mean() == pytest.approx(0.2, abs=0.003)
     for a, b in [(first, second), *((first[lag:], first[:-lag]) for lag in (1, 16, 128, 131072))]:
         assert abs(np.corrcoef(a, b)[0, 1]) < 0.008
+
+
+@given(st.lists(st.integers(0, 3), min_size=1, max_size=12), size, size, size)
+@example([0] * 9 + [1, 0, 1], 30, 17, 65)
+def test_products_with_copies_and_their_sums(texts, rows, depth, columns):
+    texts = np.unique(texts, return_inverse=True)[1]
+    a, b = normal(len(texts), rows, depth), normal(len(texts), depth, columns)
+    np.testing.assert_allclose(_kernels.batched_product(a, b, b_rows=texts), a @ b[texts], atol=1e-4)
+    sums = [(a @ b)[texts == text].sum(axis=0) for text in range(texts.max() + 1)]
+    np.testing.assert_allclose(_kernels.summed_products(a, b, texts), sums, atol=1e-4)

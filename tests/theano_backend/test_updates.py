@@ -4,6 +4,12 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from theano_backend import Backlog
+
+import theano
 
 from tests.networks import batch_of, corpus_of, network_for
 
@@ -29,3 +35,24 @@ def test_fused_updates_are_lasagnes(optimizer, l2, grad_clipping):
     assert fused.keys() == plain.keys()
     for name in fused:
         np.testing.assert_allclose(fused[name], plain[name], rtol=1e-4, atol=2e-5, err_msg=name)
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "rmsprop"])
+@given(st.lists(st.sampled_from([(0,), (1,), (2,), (0, 2), "read"]), min_size=1, max_size=12))
+@example([(0,), *[(1,)] * 45, (0,), (2,)])  # longer than a backlog may grow
+@settings(max_examples=4)
+def test_rows_that_wait_for_their_steps_end_bit_for_bit_as_if_they_had_not(optimizer, steps):
+    def train(network):
+        seen = []
+        for number, step in enumerate(steps):
+            batch = batch_of(CORPUS, network, *(() if step == "read" else step))
+            seen.append(
+                network.predict(batch) if step == "read" else network.train(batch, 0.05 / (1 + number))
+            )
+        return seen, network.get_state()
+
+    waiting, prompt = (network_for(CORPUS, "as", optimizer=optimizer, embedding_size=19) for _ in range(2))
+    prompt._backlog = Backlog(theano.shared(np.zeros((1, 1))))  # of no table of its own
+    with patch.object(Backlog, "note", autospec=True, side_effect=Backlog.note) as note:
+        np.testing.assert_equal(train(waiting), train(prompt))
+    assert note.call_count == len(steps) - steps.count("read")

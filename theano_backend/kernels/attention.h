@@ -19,40 +19,40 @@ inline void multiply_by_vector(Matrix a, const float* v, float* c) {
     }
 }
 
-constexpr Index LONGEST_RUN = 8;  // so that the questions on one document still spread over the threads
-
 // c[i] = a[a_rows[i]] b[b_rows[i]], for (any, M, K) and (any, K, N) arrays with any steps. K is at least 1.
-// With `depths`, each product has a K of its own, up to that one, and a right-hand side of its own.
+// With `depths`, each product has a K of its own, up to that one, and no two have the same b_rows.
 extern "C" void product(Index count, Index M, Index K, Index N, const float* a, const Index* a_rows, const Index* a_steps,
                         const float* b, const Index* b_rows, const Index* b_steps, const Index* depths, float* c) {
     const Index block = 768, blocks = ceil_div(M, block), cached = 192;
     auto suits = [](Matrix m, Matrix vector) {
         return !use_bf16 && vector.columns == 1 && vector.row_step == 1 && (m.row_step == 1 || m.column_step == 1);
     };
-    // A task is a block of rows, for a run of products that have the same right-hand side: it is packed once.
+    // Products whose left-hand sides follow each other in memory, and that have one right-hand side, are one product.
+    auto continues = [&](Index i) {
+        return blocks == 1 && M > 1 && N > 1 && b_rows[i] == b_rows[i - 1] && a_rows[i] == a_rows[i - 1] + 1 &&
+               a_steps[0] == M * a_steps[1];
+    };
     std::vector<Index> runs;
     for (Index i = 0; i <= count; i++)
-        if (i == 0 || i == count || b_rows[i] != b_rows[i - 1] || i - runs.back() == LONGEST_RUN) runs.push_back(i);
+        if (i == 0 || i == count || !continues(i) || (i - runs.back()) * M >= cached) runs.push_back(i);
     const Index tasks = (runs.size() - 1) * blocks, work = std::min(M, block) * K * ceil_div(N, 16) / 4;
     over_rows(tasks, work * count * blocks / std::max<Index>(1, tasks), [&](Index begin, Index end) {
         Packed packed(K, N);
         for (Index task = begin; task < end; task++) {
-            const Index run = task / blocks, first = task % blocks * block, rows = std::min(block, M - first);
-            for (Index i = runs[run]; i < runs[run + 1]; i++) {
-                const Index depth = depths ? depths[i] : K;
-                const Matrix left{a + a_rows[i] * a_steps[0] + first * a_steps[1], rows, depth, a_steps[1], a_steps[2]};
-                const Matrix right{b + b_rows[i] * b_steps[0], depth, N, b_steps[1], b_steps[2]};
-                float* result = c + (i * M + first) * N;
-                if (suits(left, right))
-                    multiply_by_vector(left, right.data, result);
-                else if (suits(right.transposed(), left.transposed()))
-                    multiply_by_vector(right.transposed(), left.data, result);
-                else {
-                    if (i == runs[run]) packed.pack(right);
-                    for (Index row = 0; row < rows; row += cached) {
-                        const Matrix part{left.at(row, 0), std::min(cached, rows - row), depth, left.row_step, left.column_step};
-                        multiply(part, packed, result + row * N);
-                    }
+            const Index i = runs[task / blocks], first = task % blocks * block, depth = depths ? depths[i] : K;
+            const Index rows = std::min(block, M - first) * (runs[task / blocks + 1] - i);
+            const Matrix left{a + a_rows[i] * a_steps[0] + first * a_steps[1], rows, depth, a_steps[1], a_steps[2]};
+            const Matrix right{b + b_rows[i] * b_steps[0], depth, N, b_steps[1], b_steps[2]};
+            float* result = c + (i * M + first) * N;
+            if (suits(left, right))
+                multiply_by_vector(left, right.data, result);
+            else if (suits(right.transposed(), left.transposed()))
+                multiply_by_vector(right.transposed(), left.data, result);
+            else {
+                packed.pack(right);
+                for (Index row = 0; row < rows; row += cached) {
+                    const Matrix part{left.at(row, 0), std::min(cached, rows - row), depth, left.row_step, left.column_step};
+                    multiply(part, packed, result + row * N);
                 }
             }
         }

@@ -110,18 +110,18 @@ class Prefetcher {
 
 constexpr Index FETCH_EVERY = 128 / PANEL;  // rows of a panel: about 50 cycles
 
-template <int ROWS, bool BF16>
+template <int ROWS, bool BF16, int VECTORS = TILE_VECTORS>
 __attribute__((noinline)) void multiply_tile(const float* a, Index row_step, Index column_step, const float* panel,
                                              Index depth, float* c, Index c_step, Index width, bool add, const float* const* lines) {
-    Vec tile[ROWS][TILE_VECTORS] = {};
-#pragma GCC unroll 6
+    Vec tile[ROWS][VECTORS] = {};
+#pragma GCC unroll 12
     for (int i = 0; i < ROWS; i++) __builtin_prefetch(c + i * c_step, 1);
     auto advance = [&]() INLINE_LAMBDA {
         __builtin_prefetch(panel + 32 * PANEL);
-#pragma GCC unroll 6
+#pragma GCC unroll 12
         for (int i = 0; i < ROWS; i++)
 #pragma GCC unroll 4
-            for (int v = 0; v < TILE_VECTORS; v++)
+            for (int v = 0; v < VECTORS; v++)
                 if constexpr (BF16)
                     tile[i][v] = add_pair_products(tile[i][v], a[i * row_step], load(panel + v * LANES));
                 else
@@ -135,11 +135,11 @@ __attribute__((noinline)) void multiply_tile(const float* a, Index row_step, Ind
     }
     for (; depth; depth--) advance();
     float edge[ROWS * PANEL];
-    bool whole = width == PANEL;
-#pragma GCC unroll 6
+    bool whole = width == VECTORS * LANES;
+#pragma GCC unroll 12
     for (int i = 0; i < ROWS; i++)
 #pragma GCC unroll 4
-        for (int v = 0; v < TILE_VECTORS; v++) {
+        for (int v = 0; v < VECTORS; v++) {
             float* to = (whole ? c + i * c_step : edge + i * PANEL) + v * LANES;
             store(to, whole && add ? load(to) + tile[i][v] : tile[i][v]);
         }
@@ -153,6 +153,12 @@ constexpr decltype(&multiply_tile<1, BF16>) TILES[] = {multiply_tile<1, BF16>, m
                                                        multiply_tile<3, BF16>, multiply_tile<4, BF16>,
                                                        multiply_tile<5, BF16>, multiply_tile<6, BF16>};
 
+// A few rows more than a tile's, as a batch of shared documents has. Two short tiles would wait for the panel,
+// so one tall tile takes half of it at a time.
+constexpr Index TALLEST = TILE_VECTORS == 4 ? 10 : TILE_ROWS;
+constexpr decltype(&multiply_tile<1, false>) TALL_TILES[] = {multiply_tile<7, false, 2>, multiply_tile<8, false, 2>,
+                                                             multiply_tile<9, false, 2>, multiply_tile<10, false, 2>};
+
 // c = a b, or c += a b. The rows of c are contiguous, and no side is empty.
 inline void multiply(Matrix a, const Packed& b, float* c, bool add = false, Prefetcher* soon = nullptr) {
     const auto& tiles = use_bf16 ? TILES<HAS_BF16> : TILES<false>;
@@ -162,16 +168,19 @@ inline void multiply(Matrix a, const Packed& b, float* c, bool add = false, Pref
         return multiply_on_amx<PANEL>(a, b, c, add);
     }
     const Index layers = ceil_div(b.rows, DEPTH), depth = ceil_div(b.rows, layers);
+    const bool tall = a.rows > TILE_ROWS && a.rows <= TALLEST && !use_bf16;
     // Fewer than five rows cannot keep the multipliers busy, so the rows are cut evenly: 32 as 6 + 6 + 4 * 5.
-    const Index cuts = ceil_div(a.rows, TILE_ROWS), least = a.rows / cuts, taller = a.rows % cuts;
+    const Index cuts = tall ? 1 : ceil_div(a.rows, TILE_ROWS), least = a.rows / cuts, taller = a.rows % cuts;
+    const Index width = tall ? PANEL / 2 : PANEL;
     const float* const* line = soon ? soon->begin() : nullptr;
     for (Index k = 0; k < b.rows; k += depth)
-        for (Index j = 0; j < b.columns; j += PANEL)
+        for (Index j = 0; j < b.columns; j += width)
             for (Index cut = 0, i = 0, rows; cut < cuts; cut++, i += rows) {
                 rows = least + (cut < taller);
                 const bool fetches = soon && soon->end() - line >= depth / FETCH_EVERY;
-                tiles[rows - 1](a.at(i, k), a.row_step, a.column_step, b.at(k, j), std::min(depth, b.rows - k),
-                                c + i * b.columns + j, b.columns, std::min(PANEL, b.columns - j), add || k > 0, fetches ? line : nullptr);
+                const auto tile = tall ? TALL_TILES[rows - TILE_ROWS - 1] : tiles[rows - 1];
+                tile(a.at(i, k), a.row_step, a.column_step, b.at(k, j - j % PANEL) + j % PANEL, std::min(depth, b.rows - k),
+                     c + i * b.columns + j, b.columns, std::min(width, b.columns - j), add || k > 0, fetches ? line : nullptr);
                 if (fetches) line += depth / FETCH_EVERY;
             }
     if (soon) soon->finish(line);

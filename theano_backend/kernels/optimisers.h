@@ -12,6 +12,7 @@ struct Parameter {
     const float* gradient;
     const Index* source;  // for each row, its row in `gradient` or -1; null if they correspond one to one
     float l2;
+    int later;  // if so, the rows that have no gradient are left for catch_up
 };
 
 enum Rule { SGD, RMSPROP, ADAM };
@@ -26,12 +27,26 @@ INLINE void each_row(const Parameter& p, Index begin, Index end, bool all, Visit
     }
 }
 
-extern "C" double squared_gradient_norm(const Parameter* parameter) {
-    const Parameter p = *parameter;
-    std::vector<double> parts(ceil_div(p.rows, rows_per_task(p.width)));
-    over_rows(p.rows, p.width, [&](Index begin, Index end) {
+// Blocks of rows. Most parameters are one block, so the threads share all the parameters' at once.
+struct Block {
+    Index parameter, begin, end;
+};
+
+inline std::vector<Block> blocks_of(Index count, const Parameter* parameters) {
+    std::vector<Block> blocks;
+    for (Index n = 0; n < count; n++)
+        for (Index row = 0, step = rows_per_task(parameters[n].width); row < parameters[n].rows; row += step)
+            blocks.push_back({n, row, std::min(parameters[n].rows, row + step)});
+    return blocks;
+}
+
+extern "C" double squared_gradient_norm(Index count, const Parameter* parameters) {
+    const std::vector<Block> blocks = blocks_of(count, parameters);
+    std::vector<double> parts(blocks.size()), totals(count);
+    in_parallel(blocks.size(), [&](Index n) {
+        const Parameter p = parameters[blocks[n].parameter];
         double total = 0;
-        each_row(p, begin, end, false, [&](Index at, const float* gradient) INLINE_LAMBDA {
+        each_row(p, blocks[n].begin, blocks[n].end, false, [&](Index at, const float* gradient) INLINE_LAMBDA {
             Vec squares{};
             each_vector(p.width, [&](Index j, Index n) INLINE_LAMBDA {
                 Vec g = load(gradient + j, n) + p.l2 * load(p.weights + at + j, n);
@@ -39,9 +54,10 @@ extern "C" double squared_gradient_norm(const Parameter* parameter) {
             });
             total += sum(squares);
         });
-        parts[begin / rows_per_task(p.width)] = total;
+        parts[n] = total;
     });
-    return std::accumulate(parts.begin(), parts.end(), 0.0);
+    for (size_t n = 0; n < blocks.size(); n++) totals[blocks[n].parameter] += parts[n];
+    return std::accumulate(totals.begin(), totals.end(), 0.0);
 }
 
 template <Rule rule>
@@ -69,11 +85,11 @@ inline void update_row(const Parameter& p, Index rule, Index at, const float* gr
 }
 
 // For Adam, `rate` includes the correction for the means' start at zero.
-// With `later`, rows that have no gradient are left for catch_up.
-extern "C" void update(const Parameter* parameter, Index rule, float scale, float rate, Index later) {
-    const Parameter p = *parameter;
-    over_rows(p.rows, p.width, [&](Index begin, Index end) {
-        each_row(p, begin, end, rule != SGD && !later,
+extern "C" void update(Index count, const Parameter* parameters, Index rule, float scale, float rate) {
+    const std::vector<Block> blocks = blocks_of(count, parameters);
+    in_parallel(blocks.size(), [&](Index n) {
+        const Parameter p = parameters[blocks[n].parameter];
+        each_row(p, blocks[n].begin, blocks[n].end, rule != SGD && !p.later,
                  [&](Index at, const float* gradient) { update_row(p, rule, at, gradient, scale, rate); });
     });
 }

@@ -6,6 +6,10 @@
 #include <memory>
 #include <new>
 
+#ifdef __AVX512F__
+#include <immintrin.h>
+#endif
+
 #ifndef LANES
 #if defined(__AVX512F__)
 #define LANES 16
@@ -28,11 +32,19 @@ INLINE Vec splat(float x) { return x - Vec{}; }
 // The first n lanes; the others read as `rest`.
 INLINE Vec load(const float* from, Index n = LANES, float rest = 0) {
     Vec v = splat(rest);
+#if LANES == 16 && defined(__AVX512F__)
+    if (n < LANES) return _mm512_mask_loadu_ps(v, (1 << n) - 1, from);  // memcpy would be a call
+#endif
     std::memcpy(&v, from, n * sizeof(float));
     return v;
 }
 
-INLINE void store(float* to, Vec v, Index n = LANES) { std::memcpy(to, &v, n * sizeof(float)); }
+INLINE void store(float* to, Vec v, Index n = LANES) {
+#if LANES == 16 && defined(__AVX512F__)
+    if (n < LANES) return _mm512_mask_storeu_ps(to, (1 << n) - 1, v);
+#endif
+    std::memcpy(to, &v, n * sizeof(float));
+}
 
 INLINE void add_to(float* to, Vec v, Index n = LANES) { store(to, load(to, n) + v, n); }
 
