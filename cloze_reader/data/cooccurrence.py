@@ -66,12 +66,15 @@ def distinct_text(corpus: Corpus) -> np.ndarray:
 
 def neighbour_counts(text: np.ndarray) -> sparse.csr_matrix:
     """(words, places × neighbours)"""
-    shape = text.max() + 1, min(NEIGHBOURS, text.max() + 1)
+    order, starts = np.argsort(text, kind="stable"), np.r_[0, np.bincount(text).cumsum()]
+    ones, columns = np.ones(len(text), np.float32), min(NEIGHBOURS, text.max() + 1)
 
     def at(offset: int) -> sparse.csr_matrix:
-        neighbours = np.roll(text, -offset)
-        kept = neighbours < NEIGHBOURS
-        return sparse.csr_matrix((np.ones(kept.sum(), np.float32), (text[kept], neighbours[kept])), shape)
+        """A row for each word lists its tokens' neighbours. A change of layout sorts them in linear time."""
+        neighbours = np.roll(text, -offset)[order].clip(max=columns)  # one more column for the rare ones
+        counts = sparse.csr_matrix((ones, neighbours, starts), (len(starts) - 1, columns + 1)).tocsc()
+        counts.sum_duplicates()
+        return counts[:, :columns].tocsr()
 
     return sparse.hstack([sum(map(at, offsets)) for offsets in PLACES], "csr")
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain
 from typing import Any
 
@@ -42,7 +42,7 @@ def make_example(
         candidates = candidates[0]
     document, question = _as_prose(document), _as_prose(question)
     sentences, query, raw = _document(document), _query(question), isinstance(document, str)
-    find = finder(sentences)
+    find = _story(document).find if isinstance(document, str) else finder(sentences)
 
     options = dict(_spellings(value, "candidate", find, raw) for value in candidates or ())
     options = {written: spellings for written, spellings in options.items() if spellings}
@@ -68,8 +68,9 @@ def make_example(
     right.sort(key=lambda word: find_merged([word]) != word or bool(listed) and word not in listed)
 
     text, asked = _text(document, example.tokens), _text(question, query)
-    spelled = respelled(example.tokens, text) if text and not listed else {}
-    spelled |= {token: name for token, name in zip(tokens, options, strict=True) if token not in options}
+    spelled = {token: name for token, name in zip(tokens, options, strict=True) if token not in options}
+    if text and not listed:
+        spelled = _story(text).spellings if raw else respelled(example.tokens, text)
     written = Written(text, asked and mark_gaps(asked, marker=GAP), spelled)
     first, others = right[0] if right else None, tuple(right[1:])
     return replace(example, answer=first, other_answers=others, candidates=listed or None, written=written)
@@ -103,7 +104,7 @@ def _as_prose(value: Any) -> Any:
 
 def _document(document: object) -> list[list[str]]:
     if isinstance(document, str):
-        return list(map(list, _tokenised(document)))
+        return list(map(list, _story(document).sentences))
     if not isinstance(document, list | tuple):
         raise _not_text(document, "document")
     if all(isinstance(part, list | tuple) for part in document):
@@ -111,13 +112,23 @@ def _document(document: object) -> list[list[str]]:
     return split_sentences(_tokens(document, "document"))
 
 
-@lru_cache(maxsize=256)  # a story's other questions usually follow soon
-def _tokenised(document: str) -> list[list[str]]:
-    check_characters(document, "document")
-    clauses = re.findall("[\u3400-\u9fff]{6}", document)  # a Chinese word has one to four characters
-    if is_chinese(document) and len(clauses) > len(document.split()) / 4:
-        raise UserError("the Chinese document is not segmented; put spaces between its words")
-    return tokenise(document)
+class _Story:
+    """What a raw document gives whatever its question is."""
+
+    def __init__(self, text: str):
+        check_characters(text, "document")
+        clauses = re.findall("[\u3400-\u9fff]{6}", text)  # a Chinese word has one to four characters
+        if is_chinese(text) and len(clauses) > len(text.split()) / 4:
+            raise UserError("the Chinese document is not segmented; put spaces between its words")
+        self.text, self.sentences = text, tokenise(text)
+        self.find = finder(self.sentences)
+
+    @cached_property
+    def spellings(self) -> dict[str, str]:
+        return respelled(list(chain.from_iterable(self.sentences)), self.text)
+
+
+_story = lru_cache(maxsize=128)(_Story)  # its other questions usually follow soon
 
 
 def _query(question: object) -> list[str]:
