@@ -21,6 +21,7 @@ from theano_backend._recurrent_layers import recurrent_layer as recurrent_layer 
 from theano_backend._updates import Backlog as Backlog  # noqa: E402
 from theano_backend._updates import can_fuse_updates as can_fuse_updates  # noqa: E402
 from theano_backend._updates import fused_updates as fused_updates  # noqa: E402
+from theano_backend._updates import move_towards as move_towards  # noqa: E402
 from theano_backend.gpu._device import device_name as device_name  # noqa: E402
 from theano_backend.gpu._device import wait_for_device as wait_for_device  # noqa: E402
 

@@ -100,14 +100,16 @@ class SumOfCopies(theano.Op):
     """(each row's values, each row's text) -> their sum for each distinct text. The gradient of Copies."""
 
     __props__ = ()
+    view_map = {0: [0]}
 
     def make_node(self, values: Tensor, texts: Tensor) -> theano.Apply:
         return theano.Apply(self, [values, texts], [values.type()])
 
     def perform(self, node: theano.Apply, inputs: list[Array], outputs: list[list]) -> None:
         values, texts = inputs
-        sums = np.zeros((texts.max() + 1, *values.shape[1:]), np.float32)
-        outputs[0][0] = _kernels.add_rows(sums, values, texts)
+        if (count := texts.max() + 1) < len(texts):
+            values = _kernels.add_rows(np.zeros((count, *values.shape[1:]), np.float32), values, texts)
+        outputs[0][0] = values
 
 
 class SumOfProducts(theano.Op):

@@ -160,6 +160,17 @@ _position = 100.1 if theano.config.device == "cpu" else 48.4
 theano.compile.optdb.register("cloze_in_place", _UpdateInPlace(), _position, "fast_run", "fast_compile")
 
 
+def move_towards(mean: Tensor, weights: Tensor, share: float) -> None:
+    """mean ← (1 − share) mean + share weights, for shared variables."""
+    values, target = mean.get_value(borrow=True), weights.get_value(borrow=True)
+    if values.dtype == np.float32:
+        expect_shape(target, values.shape)
+        call("average", values.size, values := dense(values), 1.0 - share, dense(target), float(share))
+    else:
+        values = (1 - share) * values + share * target
+    mean.set_value(values, borrow=True)
+
+
 def can_fuse_updates(rule: str) -> bool:
     return rule in RULES and theano.config.floatX == "float32"
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from theano_backend import Backlog, DropoutLayer, Tensor, function
+from theano_backend import Backlog, DropoutLayer, Tensor, function, move_towards
 
 import lasagne
 import theano
@@ -26,7 +26,6 @@ from cloze_reader.storage import Arrays
 from cloze_reader.training.optimisers import updates_for
 
 AVERAGE_EVERY = 10  # updates; a pass over the embeddings at each one would be felt
-AVERAGED_AT_ONCE = 256  # rows, which then stay in the processor's cache
 
 
 class Inputs:
@@ -198,13 +197,7 @@ class Network:
             share = min(1, AVERAGE_EVERY / window)
             self._backlog.catch_up()
             for name, mean in self._means.items():
-                whole = mean.get_value(borrow=True)
-                means, weights = np.atleast_1d(whole, self.parameters[name].get_value(borrow=True))  # views
-                for start in range(0, len(means), AVERAGED_AT_ONCE):
-                    rows = slice(start, start + AVERAGED_AT_ONCE)
-                    means[rows] *= 1 - share
-                    means[rows] += share * weights[rows]
-                mean.set_value(whole, borrow=True)
+                move_towards(mean, self.parameters[name], share)
 
     @cached_property
     def _means(self) -> dict[str, Tensor]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 
 from scripts.benchmarks.shapes import NEWS_BATCHES, SHAPES
-from scripts.benchmarks.steps import KEEP_MEMORY, markdown, workers
+from scripts.benchmarks.steps import KEEP_MEMORY, WARM_UPS, markdown, workers
 
 SYSTEMS = ["ours, the paper's recipe", "ours, with the aids", "PyTorch", "PyTorch, shared"]
 RATIOS = [(0, 1), (2, 1), (3, 1), (2, 0)]  # of those
@@ -38,11 +38,17 @@ def table(
         commands += [[*theirs, file] for file in files]  # which ours write
 
         with workers(dict(zip(SYSTEMS, commands, strict=True))) as step:
-            rounds = [
-                [sum(step(system, "share_of_epoch") for _ in range(NEWS_BATCHES)) for system in SYSTEMS]
-                for _ in range(1 + turns)
-            ]
-        seconds = [median(own) for own in zip(*rounds[1:], strict=True)]  # the first round warms up
+
+            def epoch(system: str) -> float:
+                """The first steps of a turn find the caches cold, as they would not in training."""
+                return sum(
+                    [step(system, "share_of_epoch") for _ in range(WARM_UPS + NEWS_BATCHES)][WARM_UPS:]
+                )
+
+            rounds = [list(map(epoch, SYSTEMS)) for _ in range(1 + turns)]
+        seconds = [
+            median(own) for own in zip(*rounds[1:], strict=True)
+        ]  # in the first round, memory still grows
         columns[reader] = [f"{total / 60:.1f} min" for total in seconds]
         columns[reader] += [f"{seconds[slow] / seconds[fast]:.2f}×" for slow, fast in RATIOS]
     names = SYSTEMS + [f"{SYSTEMS[slow]} ÷ {SYSTEMS[fast]}" for slow, fast in RATIOS]

@@ -63,6 +63,7 @@ void others(Index M, Index K, Index N) {
     take_rows(2 * M, N, table.data(), rows.data(), y.data());
     dropout(y.size(), y.data(), 5, 0.3f, d_c.data());
     add(y.size(), y.data(), d_c.data(), c.data());
+    average(y.size(), c.data(), 0.7f, y.data(), 0.3f);
     add_rows(2 * M, N, table.data(), rows.data(), c.data());
     source[K - 1] = 2 * M - 1;
     const Parameter p{K, N, table.data(), first.data(), second.data(), c.data(), source.data(), 0.1f, false};
@@ -92,6 +93,6 @@ int main() {
                 recurrence(lstm, 2, 3, 390, 64, std::min<Index>(word_count, 5));
             }
         others(19, 21, 1), others(1, 19, 21);
-        others(1, 1, 1), others(7, 5, 17), others(9, 390, 65), others(1100, 3, 64);
+        others(1, 1, 1), others(7, 5, 17), others(9, 390, 65), others(9, 20, 257), others(1100, 3, 64);
     }
 }

@@ -10,6 +10,7 @@ from tests.theano_backend.samples import normal, size
 
 @given(st.integers(1, 3), size, st.integers(0, 70), size, st.booleans(), st.booleans())
 @example(2, 800, 400, 65, False, True)
+@example(2, 769, 9, 257, False, True)  # a last block of one row, and a last strip of one column
 @example(2, 800, 21, 1, False, True)  # a matrix, either way round, and a vector
 @example(2, 19, 21, 1, True, True)
 @example(2, 1, 21, 19, False, True)

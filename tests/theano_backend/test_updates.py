@@ -7,7 +7,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from theano_backend import Backlog
+from theano_backend import Backlog, move_towards
 
 import theano
 
@@ -56,3 +56,11 @@ def test_rows_that_wait_for_their_steps_end_bit_for_bit_as_if_they_had_not(optim
     with patch.object(Backlog, "note", autospec=True, side_effect=Backlog.note) as note:
         np.testing.assert_equal(train(waiting), train(prompt))
     assert note.call_count == len(steps) - steps.count("read")
+
+
+@pytest.mark.parametrize("shape", [(), (7,), (3000, 101)])
+def test_a_running_mean_is_rounded_as_in_numpy(shape):
+    before, weights = np.random.default_rng(0).normal(size=(2, *shape, 1)).astype(np.float32)
+    mean = theano.shared(before)
+    move_towards(mean, theano.shared(weights), 0.3)
+    np.testing.assert_array_equal(mean.get_value(), 0.7 * before + 0.3 * weights)

@@ -35,16 +35,19 @@ extern "C" void product(Index count, Index M, Index K, Index N, const float* a, 
     std::vector<Index> runs;
     for (Index i = 0; i <= count; i++)
         if (i == 0 || i == count || !continues(i) || (i - runs.back()) * M >= cached) runs.push_back(i);
-    const Index tasks = (runs.size() - 1) * blocks, work = std::min(M, block) * K * ceil_div(N, 16) / 4;
-    over_rows(tasks, work * count * blocks / std::max<Index>(1, tasks), [&](Index begin, Index end) {
-        Packed packed(K, N);
+    // A task is a block of rows and a strip of columns, which stays in cache from its packing to its use.
+    const Index strip = use_bf16 || M == 1 ? N : std::min<Index>(N, 128), strips = ceil_div(N, strip), parts = blocks * strips;
+    const Index tasks = (runs.size() - 1) * parts, work = count * M * K * ceil_div(N, 16) / 4;
+    over_rows(tasks, work / std::max<Index>(1, tasks), [&](Index begin, Index end) {
+        Packed packed(K, strip);
         for (Index task = begin; task < end; task++) {
-            const Index i = runs[task / blocks], first = task % blocks * block, depth = depths ? depths[i] : K;
-            const Index rows = std::min(block, M - first) * (runs[task / blocks + 1] - i);
-            const Matrix left{a + a_rows[i] * a_steps[0] + first * a_steps[1], rows, depth, a_steps[1], a_steps[2]};
-            const Matrix right{b + b_rows[i] * b_steps[0], depth, N, b_steps[1], b_steps[2]};
-            float* result = c + (i * M + first) * N;
-            if (suits(left, right))
+            const Index run = task / parts, i = runs[run], depth = depths ? depths[i] : K;
+            const Index top = task % parts / strips * block, rows = std::min(block, M - top) * (runs[run + 1] - i);
+            const Index column = task % strips * strip, columns = std::min(strip, N - column);
+            const Matrix left{a + a_rows[i] * a_steps[0] + top * a_steps[1], rows, depth, a_steps[1], a_steps[2]};
+            const Matrix right{b + b_rows[i] * b_steps[0] + column * b_steps[2], depth, columns, b_steps[1], b_steps[2]};
+            float* result = c + (i * M + top) * N + column;
+            if (strips == 1 && suits(left, right))
                 multiply_by_vector(left, right.data, result);
             else if (suits(right.transposed(), left.transposed()))
                 multiply_by_vector(right.transposed(), left.data, result);
@@ -52,7 +55,7 @@ extern "C" void product(Index count, Index M, Index K, Index N, const float* a, 
                 packed.pack(right);
                 for (Index row = 0; row < rows; row += cached) {
                     const Matrix part{left.at(row, 0), std::min(cached, rows - row), depth, left.row_step, left.column_step};
-                    multiply(part, packed, result + row * N);
+                    multiply(part, packed, result + row * N, false, nullptr, N);
                 }
             }
         }

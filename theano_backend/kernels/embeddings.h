@@ -25,6 +25,17 @@ extern "C" void add(Index size, const float* a, const float* b, float* out) {
     });
 }
 
+// mean = kept mean + share x, rounded as NumPy would: the barrier keeps the compiler from fusing the two steps.
+extern "C" void average(Index size, float* mean, float kept, const float* x, float share) {
+    over_rows(size, 1, [&](Index begin, Index end) {
+        each_vector(end - begin, [&](Index j, Index n) INLINE_LAMBDA {
+            Vec terms[] = {kept * load(mean + begin + j, n), share * load(x + begin + j, n)};
+            asm("" : "+m"(terms));
+            store(mean + begin + j, terms[0] + terms[1], n);
+        });
+    });
+}
+
 // Each element's fate is a hash of its place and the seed. So the backward pass needs no stored mask,
 // and threads need no shared generator.
 extern "C" void dropout(Index size, const float* x, Index seed, float rate, float* out) {

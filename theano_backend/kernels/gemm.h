@@ -159,8 +159,9 @@ constexpr Index TALLEST = TILE_VECTORS == 4 ? 10 : TILE_ROWS;
 constexpr decltype(&multiply_tile<1, false>) TALL_TILES[] = {multiply_tile<7, false, 2>, multiply_tile<8, false, 2>,
                                                              multiply_tile<9, false, 2>, multiply_tile<10, false, 2>};
 
-// c = a b, or c += a b. The rows of c are contiguous, and no side is empty.
-inline void multiply(Matrix a, const Packed& b, float* c, bool add = false, Prefetcher* soon = nullptr) {
+// c = a b, or c += a b. No side is empty. The rows of c follow each other or, in float32, lie `c_step` apart.
+inline void multiply(Matrix a, const Packed& b, float* c, bool add = false, Prefetcher* soon = nullptr, Index c_step = 0) {
+    c_step = c_step ? c_step : b.columns;
     const auto& tiles = use_bf16 ? TILES<HAS_BF16> : TILES<false>;
     if (use_bf16) a = paired_columns(a);
     if (use_amx && b.rows >= SIDE) {
@@ -180,7 +181,7 @@ inline void multiply(Matrix a, const Packed& b, float* c, bool add = false, Pref
                 const bool fetches = soon && soon->end() - line >= depth / FETCH_EVERY;
                 const auto tile = tall ? TALL_TILES[rows - TILE_ROWS - 1] : tiles[rows - 1];
                 tile(a.at(i, k), a.row_step, a.column_step, b.at(k, j - j % PANEL) + j % PANEL, std::min(depth, b.rows - k),
-                     c + i * b.columns + j, b.columns, std::min(width, b.columns - j), add || k > 0, fetches ? line : nullptr);
+                     c + i * c_step + j, c_step, std::min(width, b.columns - j), add || k > 0, fetches ? line : nullptr);
                 if (fetches) line += depth / FETCH_EVERY;
             }
     if (soon) soon->finish(line);
