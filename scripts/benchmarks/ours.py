@@ -4,6 +4,7 @@ Usage: READER BACKEND THREADS, and for real news, BATCHES_FILE TRAIN_FILE AIDS
 """
 
 import sys
+from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -37,9 +38,15 @@ from scripts.benchmarks.shapes import (
 from scripts.tables.estimate import typical_batches
 
 
+def papers_args(reader: str, *flags: str) -> Namespace:
+    """With the paper's optimiser, although there are no word vectors."""
+    optimizer = (config.DEFAULTS | config.READERS[reader].paper)["optimizer"]
+    return config.get_args(["--reader", reader, "--optimizer", optimizer, "--dev_file=-", *flags])
+
+
 def steps(reader: str, backend: str) -> dict[str, Callable[[int], object]]:
     shape = SHAPES[reader]
-    args = config.get_args(["--reader", reader, "--rnn_backend", backend, "--train_file=-", "--dev_file=-"])
+    args = papers_args(reader, "--rnn_backend", backend, "--train_file=-")
     settings = replace(for_new_run(args), embedding_size=shape.embedding, hidden_size=shape.hidden)
     definition = find_reader(settings)
     labels = [UNKNOWN_LABEL, *map(marker, range(LABELS - 1))] if definition.traits.picks_label else []
@@ -73,13 +80,7 @@ def steps(reader: str, backend: str) -> dict[str, Callable[[int], object]]:
 
 def serve_news(reader: str, batches_file: str, train_file: str, aids: str) -> None:
     """At the paper's sizes for CNN. The batches that are timed go to a file too, for PyTorch."""
-    flags = [
-        "--reader",
-        reader,
-        "--optimizer",
-        config.merged(config.READERS[reader], {"embedding_file": ""})["optimizer"],
-    ]
-    args = config.get_args([*flags, "--aids", aids, "--train_file", train_file, "--dev_file=-"])
+    args = papers_args(reader, "--aids", aids, "--train_file", train_file)
     start, training = Start(args, None, for_new_run(args), []), main.load(train_file, args)
     settings = start.adapt_to(training)
     network = main.build_network(training, start)
