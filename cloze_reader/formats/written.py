@@ -13,7 +13,8 @@ _SPACE = re.compile(r"\s*")
 _BRACKET_NAME = re.compile("-[LR][RSC]B-")
 _CHARACTER = re.compile(rf"{_BRACKET_NAME.pattern}|\S")
 _BRACKET_OF = {name: bracket for bracket, name in BRACKETS.items()}
-_SPACE_IN_CHINESE = re.compile(r" (?=[\u3000-\u9fff\uff00-\uffef])|(?<=[\u3000-\u9fff\uff00-\uffef]) ")
+_CHINESE = "[\u3000-\u9fff\uff00-\uffef]"
+_SPACE_IN_CHINESE = re.compile(f"(?<![!-~]) (?={_CHINESE})|(?<={_CHINESE}) (?![!-~])")  # but not beside ASCII
 _OPENING_QUOTES = dict.fromkeys(["``", "''", '"'], "``") | dict.fromkeys(["`", "'"], "`")
 # A straight quote both opens and closes, so it could not say which of two tokens it stands for.
 _CURLY_QUOTES = {"``": "“", "''": "”", "`": "‘"}

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import gdown
 import huggingface_hub
+import huggingface_hub.constants
 import pooch
 from filelock import FileLock
 from tqdm import tqdm

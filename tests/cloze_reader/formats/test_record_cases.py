@@ -55,7 +55,7 @@ def test_the_answers_are_words_of_their_documents(name, answers):
 
 @pytest.mark.parametrize(
     "row, listed",
-    enumerate([None, "Ann Oslo Bob", None, None, "Eve 1984 2001", "3.50 4.25", "Ann Oslo Bob"], 1),
+    list(enumerate([None, "Ann Oslo Bob", None, None, "Eve 1984 2001", "3.50 4.25", "Ann Oslo Bob"], 1)),
 )
 def test_a_list_gives_its_words_or_a_refusal(tmp_path, row, listed):
     lines = (CASES / "candidate_lists.csv").read_text().splitlines()
