@@ -5,7 +5,7 @@ import shutil
 import sys
 import tarfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from gzip import BadGzipFile
 from pathlib import Path, PurePosixPath
 
@@ -14,7 +14,7 @@ from cloze_reader.errors import UserError
 from cloze_reader.files import digest, fingerprint, open_binary, write_lines
 from cloze_reader.formats import read_examples
 from cloze_reader.formats.published import cbt_text
-from scripts.tables.papers import REBUILT_TRAINING, SETS, SPLITS, TABLES
+from scripts.tables.papers import REBUILT_NEWS, REBUILT_TRAINING, SETS, SPLITS, TABLES
 
 GLOVE = "glove.6B.zip"
 _SAMPLE_SIZES = 640, 100, 100
@@ -24,9 +24,13 @@ _SAMPLE_SIZES = 640, 100, 100
 class Data:
     name: str
     title: str
-    files: dict[str, Path]  # by split, as are the next two
+    files: dict[str, Path]  # by split, as are the next two: SPLITS, then any further test sets
     counts: dict[str, int]
     hashes: dict[str, str]
+
+    @property
+    def scored(self) -> list[str]:
+        return [split for split in self.files if split != "train"]
 
     @property
     def has_papers_counts(self) -> bool:
@@ -38,6 +42,7 @@ class _Layout:
     folders: list[str]  # where in --data_dir the splits may lie
     names: list[str]  # a pattern for each split
     suffix: str = ""  # for the title
+    further: list[str] = field(default_factory=list)  # test sets that are scored too, if they are there
 
 
 def _layouts(name: str) -> list[_Layout]:
@@ -50,15 +55,18 @@ def _layouts(name: str) -> list[_Layout]:
             _Layout(["."], rebuilt, " (rebuilt)"),
             _Layout(["."], rebuilt[:1] + official[1:], REBUILT_TRAINING),
         ]
-    return [
+    official_news = [
         _Layout([f"{name}/questions", "questions", "."], ["training", "validation", "test"]),
         _Layout([name, "."], ["train.txt", "dev.txt", "test.txt"]),
     ]
+    rebuilt = ["train.txt", "valid.txt", "official_sample"]
+    rebuilt_news = _Layout(["."], rebuilt, REBUILT_NEWS, further=["cnn_test", "dailymail_test"])
+    return [*official_news, rebuilt_news] if name == "cnn" else official_news
 
 
 def built_in_sample(name: str, work_dir: Path) -> Data:
     write_sample(work_dir / "sample", *_SAMPLE_SIZES)
-    files = [work_dir / "sample" / f"{split}.txt" for split in SPLITS]
+    files = {split: work_dir / "sample" / f"{split}.txt" for split in SPLITS}
     return _measure(name, "Built-in sample", files, work_dir)
 
 
@@ -75,7 +83,8 @@ def find_data(name: str, data_dir: Path, work_dir: Path) -> Data:
         if path is None:
             raise UserError(f"has no {pattern} for {name}. {_where(name)}", data_dir)
 
-    files = [_joined(path, work_dir) for path in filter(None, found)]
+    files = dict(zip(SPLITS, (_joined(path, work_dir) for path in filter(None, found)), strict=True))
+    files |= {split: path for split in layout.further if (path := _find(data_dir, f"{split}.txt"))}
     data = _measure(name, SETS[name].title + layout.suffix, files, work_dir)
     for split, paper in zip(SPLITS, SETS[name].counts, strict=True):
         print(f"{name} {split}: {data.counts[split]:,} questions (paper: {paper:,}) in {data.files[split]}")
@@ -120,17 +129,15 @@ def _joined(path: Path, work_dir: Path) -> Path:
     return joined
 
 
+def _find(folder: Path, pattern: str) -> Path | None:
+    paths = (path for ending in ("", ".gz", ".xz", ".bz2") for path in sorted(folder.glob(pattern + ending)))
+    return next((path for path in paths if all(map(Path.exists, _shards(path)))), None)
+
+
 def _search(name: str, root: Path) -> tuple[_Layout, list[Path | None]]:
     """The splits in the layout and folder that have most of them."""
-
-    def find(folder: Path, pattern: str) -> Path | None:
-        paths = (
-            path for ending in ("", ".gz", ".xz", ".bz2") for path in sorted(folder.glob(pattern + ending))
-        )
-        return next((path for path in paths if all(map(Path.exists, _shards(path)))), None)
-
     matches = [
-        (layout, [find(root / folder, pattern) for pattern in layout.names])
+        (layout, [_find(root / folder, pattern) for pattern in layout.names])
         for layout in _layouts(name)
         for folder in layout.folders
     ]
@@ -166,8 +173,7 @@ def unpack(archive: Path, name: str, folder: Path) -> None:
     partial.rename(folder)
 
 
-def _measure(name: str, title: str, paths: list[Path], work_dir: Path) -> Data:
-    files = dict(zip(SPLITS, paths, strict=True))
+def _measure(name: str, title: str, files: dict[str, Path], work_dir: Path) -> Data:
     hashes = {split: fingerprint(path) for split, path in files.items()}
     counts = {split: _count(path, work_dir / "counts" / hashes[split]) for split, path in files.items()}
     return Data(name, title, files, counts, hashes)

@@ -24,7 +24,7 @@ from cloze_reader.report.analysis import length_buckets, rank_buckets, read_run,
 from rerank.store import read_manifest
 from scripts.tables.provenance import commit, hardware, source_hash
 from scripts.tables.results import Result, pack, read_result, write_result
-from scripts.tables.runs import MACHINE_FLAGS, SCORED, Command, TableRun, python, to_words
+from scripts.tables.runs import MACHINE_FLAGS, Command, TableRun, python, to_words
 
 _MOST_TIMEOUTS = 30
 _SECONDS_TO_SAVE = 120
@@ -124,8 +124,10 @@ def _seconds(run: TableRun) -> float:
 
 
 def _result(run: TableRun, version: str) -> Result:
-    correct = {split: [p.correct for p in read_predictions(run.predictions(split))] for split in SCORED}
-    for split in SCORED:
+    correct = {
+        split: [p.correct for p in read_predictions(run.predictions(split))] for split in run.data.scored
+    }
+    for split in run.data.scored:
         if len(correct[split]) != run.data.counts[split]:
             counts = f"{len(correct[split])} of the {run.data.counts[split]} {split} questions"
             raise RunFailed(f"{run} answered {counts}, and a table needs them all; see {run.log}")
@@ -142,7 +144,7 @@ def _result(run: TableRun, version: str) -> Result:
         kind=run.row.kind,
         seed=run.seed,
         questions=run.data.counts,
-        right={split: sum(correct[split]) for split in SCORED},
+        right={split: sum(correct[split]) for split in run.data.scored},
         flags=run.portable(to_words(shared)) if run.row.origin.kind == "reader" else "",
         commands=[f"python {run.portable(command)}" for command in run.commands()],
         commit=version,

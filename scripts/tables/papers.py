@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 SPLITS = ("train", "valid", "test")
 REBUILT_TRAINING = " (rebuilt training)"  # ends the title where only the other two splits are official
+REBUILT_NEWS = (
+    " (rebuilt training and validation)"  # and where the test set is a sample of the official questions
+)
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ class Result:
     kind: str
     seed: int | None
     questions: dict[str, Annotated[int, Meta(gt=0)]]  # by split
-    right: dict[str, int]  # on "valid" and "test"
+    right: dict[str, int]  # on "valid", "test" and any further test sets
     flags: str  # the preset and extra flags that the readers were given
     commands: list[str]
     commit: str

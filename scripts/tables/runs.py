@@ -21,7 +21,6 @@ Command = list[str | Path]
 
 FILE_FLAGS = ("--embedding_file", "--pre_trained", "--global_lm", "--word_classes")
 MACHINE_FLAGS = ("--threads", "--cache_dir")  # these change no result
-SCORED = ("valid", "test")
 
 
 @dataclass(frozen=True)
@@ -72,45 +71,60 @@ class TableRun:
     def finished(self) -> bool:
         """Whether this machine has everything that the run makes."""
         model = [self.model] if self.row.kind == "reader" else []
-        return all(map(Path.exists, [self.record, *model, *map(self.predictions, SCORED)]))
+        return all(map(Path.exists, [self.record, *model, *map(self.predictions, self.data.scored)]))
 
     def commands(self) -> list[Command]:
         """The arguments to Python. Whatever is chosen or tuned, it is on the validation set."""
-        train, valid, test = self.data.files.values()
-        on_valid, on_test = map(self.predictions, SCORED)
-        both: Command = ["--dev_file", valid, "--predictions_file", on_valid]
-        both += ["--test_file", test, "--test_predictions_file", on_test]
-        own = to_words(self.row.flags)
+        train, valid, test, *_ = self.data.files.values()
+        scored, own = self.data.scored, to_words(self.row.flags)
+
+        def answer(split: str) -> Command:
+            return ["--dev_file", self.data.files[split], "--predictions_file", self.predictions(split)]
+
+        both = [*answer("valid"), "--test_file", test, "--test_predictions_file", self.predictions("test")]
+        machine = to_words({flag: v for flag, v in self.shared_flags.items() if flag in MACHINE_FLAGS})
+        testing: Command = [ROOT / "main.py", *machine, "--test_only", "True"]
         match self.row.kind:
             case "baseline":
-                start: Command = ["-m", "cloze_reader.baselines", *own]
-                return [
-                    [*start, "--dev_file", valid, "--predictions_file", on_valid],
-                    [*start, "--dev_file", test, "--predictions_file", on_test],
-                ]
+                return [["-m", "cloze_reader.baselines", *own, *answer(split)] for split in scored]
             case "language_model":
-                start = ["-m", "rerank", "baseline", *own]
+                start: Command = ["-m", "rerank", "baseline", *own]
                 start += [] if "--pretrained_lm" in own else ["--train_file", train]
-                return [[*start, "--dev_file", valid, test, "--predictions_file", on_valid, on_test]]
+                start += ["--dev_file", *(self.data.files[split] for split in scored)]
+                return [[*start, "--predictions_file", *map(self.predictions, scored)]]
             case "reader":
                 start = [ROOT / "main.py", *to_words(self.shared_flags | self.row.flags)]
                 start += ["--random_seed", str(self.seed), "--resume", "True", "--model_file", self.model]
-                return [[*start, "--train_file", train, *both]]
+                start += ["--train_file", train]
+                testing += ["--pre_trained", self.model]
             case "ensemble":
-                machine = {flag: v for flag, v in self.shared_flags.items() if flag in MACHINE_FLAGS}
-                start = [ROOT / "main.py", *to_words(machine), *own, "--test_only", "True"]
-                start += ["--members_file", self.folder / "members.json"]
+                start = [*testing, *own, "--members_file", self.folder / "members.json"]
+                testing += own
                 if self.row.flags.get("--ensemble", ["all"]) != ["all"]:
-                    start += ["--select_file", valid]
-                return [[*start, "--pre_trained", *(member.model for member in self.inputs), *both]]
-        base, folder = self.inputs[0], self.folder / "reranker"
-        start = ["-m", "rerank", "train", *own, "--reranker", folder, "--train_file", train]
-        apply: Command = ["-m", "rerank", "apply", "--reranker", folder]
-        before_valid, before_test = map(base.predictions, SCORED)
+                    start, testing = ([*words, "--select_file", valid] for words in (start, testing))
+                members = [member.model for member in self.inputs]
+                start, testing = ([*words, "--pre_trained", *members] for words in (start, testing))
+            case _:
+                return self._reranker_commands()
+        return [[*start, *both], *([*testing, *answer(split)] for split in scored[2:])]
+
+    def _reranker_commands(self) -> list[Command]:
+        def before(split: str) -> Command:
+            return [
+                "--dev_file",
+                self.data.files[split],
+                "--predictions_file",
+                self.inputs[0].predictions(split),
+            ]
+
+        folder: Command = ["--reranker", self.folder / "reranker"]
+        start: Command = ["-m", "rerank", "train", *to_words(self.row.flags), *folder]
         return [
-            [*start, "--dev_file", valid, "--predictions_file", before_valid],
-            [*apply, "--dev_file", valid, "--predictions_file", before_valid, "--output_file", on_valid],
-            [*apply, "--dev_file", test, "--predictions_file", before_test, "--output_file", on_test],
+            [*start, "--train_file", self.data.files["train"], *before("valid")],
+            *(
+                ["-m", "rerank", "apply", *folder, *before(split), "--output_file", self.predictions(split)]
+                for split in self.data.scored
+            ),
         ]
 
     def main_arguments(self) -> list[str]:
