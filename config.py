@@ -3,7 +3,7 @@
 1. DEFAULTS
 2. the reader's `paper`, and WITHOUT_GLOVE where that applies
 3. the preset, then what the reader's paper gives for that data set
-4. with --aids, the reader's `aids`, then the preset's, then COUNTED_VECTORS if they are counted
+4. with --aids, the reader's `aids` and `with_aids`, the preset's, and COUNTED_VECTORS if they are counted
 5. the flags
 """
 
@@ -41,6 +41,7 @@ class Recipe:
     paper: Table  # with the sizes for CNN. A reader has these settings and SHARED, and refuses all others.
     by_data_set: dict[str, Table] = field(default_factory=dict)  # by preset
     aids: Table = field(default_factory=dict)  # ours; docs/models.md explains each
+    with_aids: Table = field(default_factory=dict)  # the paper's settings that --aids changes too
     glove: bool = False  # whether its paper starts from GloVe's vectors
     departure: str = ""  # from the paper as printed, for the log
 
@@ -63,9 +64,11 @@ POINTER_AIDS: Table = AIDS | dict(count_vectors=True, hide_names=0.5)
 READERS = {
     "stanford": Recipe(
         "stanford",
-        paper=dict(att_func="bilinear", relabeling=True, word_dropout=False),
+        paper=dict(att_func="bilinear", relabeling=True, word_dropout=False, gap_guide=0),
         by_data_set={"dailymail": _sizes(100, 256)},
-        aids=AIDS,
+        aids=AIDS | dict(gap_guide=3000),
+        # GloVe's numbers spread over about ±0.7, and the markers have no vectors there.
+        with_aids=dict(optimizer="adam", learning_rate={"adam": 0.002}, embedding_range=0.7),
         glove=True,
         departure="Each element of the gradient is clipped, as in the authors' code, and not its norm",
     ),
@@ -152,14 +155,14 @@ def chosen(recipe: Recipe, given: Table) -> Table:
     preset = given.get("preset", "")
     values = PRESETS.get(preset, {}) | recipe.by_data_set.get(preset, {})
     if (values | given).get("aids"):
-        values |= recipe.aids | PRESET_AIDS.get(preset, {})
+        values |= recipe.aids | recipe.with_aids | PRESET_AIDS.get(preset, {})
     elif given.get("aids") is False:
         values |= {name: (DEFAULTS | recipe.paper)[name] for name in recipe.aids}
     # An aid gives way to a flag that leaves it nothing to do.
     if given.keys() & {"embedding_file", "pre_trained"}:
         values.pop("count_vectors", None)
     if "pre_trained" in given:
-        values.pop("gap_guide", None)  # a trained β needs no leading
+        values.pop("gap_guide", None)  # trained attention needs no leading
     if (values | given).get("count_vectors"):
         values |= COUNTED_VECTORS
     if given.get("debug"):
@@ -249,7 +252,7 @@ def make_parser() -> Parser:
 
     flag = group("training")
     flag("optimizer", "the update rule; with no --embedding_file, adam replaces sgd", list(LEARNING_RATES))
-    rates = "(default: 0.1 for sgd, else 0.001; for adam, 0.0005 with cas and ga, 0.002 with laptop's aids)"
+    rates = "(default: sgd 0.1, else 0.001; adam: cas and ga 0.0005, the aids of stanford and laptop 0.002)"
     flag("learning_rate", rates, non_negative, short="-lr")
     flag("lr_decay", "multiplies the learning rate after each epoch", cli.factor)
     flag("grad_clipping", "the gradient's largest norm; for stanford, element; 0 is none", non_negative)
@@ -266,7 +269,8 @@ def make_parser() -> Parser:
 
     flag = group("our aids to training, which the papers do not have")
     flag("aids", "turn on all of this reader's aids, or off; each one's own flag wins", boolean)
-    flag("gap_guide", "push the query's weights towards the gap, ever less over the first N updates", count)
+    guide = "lead the attention, ever less over N updates: aoa's to the gap, stanford's to what fills it"
+    flag("gap_guide", guide, count)
     flag(
         "count_vectors",
         "count starting vectors in the training text; sets --embedding_range 1 --l2 0",

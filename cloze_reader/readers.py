@@ -22,7 +22,7 @@ LABELLER = Traits(picks_label=True, permutes_entities=False, sorted_batches=None
 POINTER = Traits(picks_label=False, permutes_entities=True, sorted_batches=10, clips_norm=True)
 
 
-@reader(LABELLER, loss=losses.clipped_cross_entropy)
+@reader(LABELLER, loss=losses.stanford_loss)
 def stanford(x: Inputs, s: Settings) -> Outputs:
     """The Stanford Attentive Reader (Chen, Bolton and Manning 2016)."""
     options: dict[str, Any] = {"grad_clipping": s.grad_clipping, "dropout_rate": s.dropout_rate, "init": None}
@@ -67,7 +67,7 @@ def consensus(x: Inputs, s: Settings) -> Outputs:
     return Outputs(aoa.AttentionSumLayer([attention, x.document_words], x.num_words), attention, alpha)
 
 
-@reader(POINTER, loss=losses.guided_cross_entropy)
+@reader(POINTER, loss=losses.aoa_loss)
 def attention_over_attention(x: Inputs, s: Settings) -> Outputs:
     """The AoA Reader (Cui, Chen, Wei, Wang, Liu and Hu 2017)."""
     document_vectors, query_vectors = embed(x, s)

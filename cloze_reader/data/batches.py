@@ -43,6 +43,7 @@ class Batch:
     answer: np.ndarray = _input("int", 1)  # (batch,): its column
     spellings: Sequence[str] = ()  # of the batch's words, for a reader's own features
     choice_columns: Sequence[np.ndarray] = ()  # for each example, the column of each choice, or NO_COLUMN
+    answer_word: np.ndarray | tuple = ()  # (batch,): its number in `document`, even where it has a label
     gap: str = GAP  # as `spellings` has it
     update: int = 0  # how many the run has made
 
@@ -146,6 +147,7 @@ class BatchMaker:
         known, spellings = distinct[distinct < len(self.vocabulary)], self.spellings[distinct].tolist()
 
         answers = corpus.examples["answer"][examples]
+        answer = word = number_in_batch[np.concatenate(list(map(self._ids, answers[:, None], entities)))]
         label_mask = np.zeros((len(examples), len(self.vocabulary.labels)), np.float32)
         if self.traits.picks_label:
             answer = np.array([self._label(*pair) for pair in zip(answers, entities, strict=True)], np.int32)
@@ -153,13 +155,12 @@ class BatchMaker:
             for mask, labels in zip(label_mask, columns, strict=True):
                 mask[labels[labels != NO_COLUMN]] = 1
         else:
-            answer = number_in_batch[np.concatenate(list(map(self._ids, answers[:, None], entities)))]
             choices = map(np.array, map(corpus.choices, examples if with_choices else ()))
             columns = [number_in_batch[ids] for ids in map(self._ids, choices, entities)]
         unseen = unseen_vectors(spellings[len(known) :], settings.embedding_size, settings.embedding_range)
         return Batch(
             known, unseen, number_in_batch[document], document_mask, number_in_batch[query], query_mask,
-            label_mask, np.maximum(answer, 0), spellings, columns, fold(GAP, settings),
+            label_mask, np.maximum(answer, 0), spellings, columns, word, fold(GAP, settings),
         )  # fmt: skip
 
     @cached_property
@@ -210,6 +211,7 @@ class BatchMaker:
             document=renumbered[batch.document],
             query=renumbered[batch.query],
             answer=renumbered[batch.answer],
+            answer_word=renumbered[batch.answer_word],
             spellings=[batch.spellings[number] for number in order],
             choice_columns=[renumbered[columns] for columns in batch.choice_columns],
         )

@@ -19,12 +19,8 @@ def answer_probability(y: Outputs, x: Inputs) -> Tensor:
 
 
 def cross_entropy(y: Outputs, x: Inputs, s: Settings) -> Tensor:
-    """The mean of −log P(answer). The small term keeps it finite when the answer gets no attention."""
-    return -T.log(answer_probability(y, x) + floatX(1e-20)).mean()
-
-
-def clipped_cross_entropy(y: Outputs, x: Inputs, s: Settings) -> Tensor:
-    return -T.log(T.clip(answer_probability(y, x), floatX(1e-7), floatX(1 - 1e-7))).mean()
+    """The mean of −log P(answer)."""
+    return -_log(answer_probability(y, x)).mean()
 
 
 def cross_entropy_among_choices(y: Outputs, x: Inputs, s: Settings) -> Tensor:
@@ -37,27 +33,48 @@ def cross_entropy_among_choices(y: Outputs, x: Inputs, s: Settings) -> Tensor:
         return mask
 
     total = (y.probabilities * x.feature(is_choice, (None, None)).input_var).sum(axis=1)
-    return cross_entropy(y, x, s) + T.log(total + floatX(1e-20)).mean()
+    return cross_entropy(y, x, s) + _log(total).mean()
 
 
-def guided_cross_entropy(y: Outputs, x: Inputs, s: Settings) -> Tensor:
-    """Ours, not the paper's: left alone, β settles on the query's last token. So training starts with
+def stanford_loss(y: Outputs, x: Inputs, s: Settings) -> Tensor:
+    """−log P(answer), clipped as in the authors' code.
 
-        −log P(answer | β on the gap) − 0.1 log β(gap)
+    Left alone, the attention stays flat for about an epoch, because the labels mean nothing until it
+    points. So our guide adds −log Σ α_i, over the positions that hold the answer.
+    """
+    papers = -T.log(T.clip(answer_probability(y, x), floatX(1e-7), floatX(1 - 1e-7)))
+    if not s.gap_guide:
+        return papers.mean()
+    return fade(papers - _log((y.attention * x.at_answer).sum(axis=1)), papers, x, s)
 
-    and moves evenly to −log P(answer) over --gap_guide updates. A query with no gap gets that throughout.
+
+def aoa_loss(y: Outputs, x: Inputs, s: Settings) -> Tensor:
+    """−log P(answer).
+
+    Left alone, β settles on the query's last token. So our guide is
+    −log P(answer | β on the gap) − 0.1 log β(gap).
     """
     if not s.gap_guide:
         return cross_entropy(y, x, s)
+    gap = x.gap.input_var  # (batch, |Q|)
+    from_gap = (T.batched_dot(y.matrix, gap) * x.at_answer).sum(axis=1)
+    guide = -(_log(from_gap) + floatX(0.1) * _log((y.beta * gap).sum(axis=1)))
+    return fade(guide, -_log(answer_probability(y, x)), x, s, needs_gap=True)
+
+
+def fade(guide: Tensor, papers: Tensor, x: Inputs, s: Settings, needs_gap: bool = False) -> Tensor:
+    """The mean of a loss that moves evenly from our guide to the paper's, over --gap_guide updates.
+
+    If the guide `needs_gap`, a query with none gets the paper's loss throughout.
+    """
 
     def guidance(batch: Batch) -> np.ndarray:
-        return batch.gaps.any(axis=1) * max(0, 1 - batch.update / s.gap_guide)
+        return (batch.gaps.any(axis=1) | (not needs_gap)) * max(0, 1 - batch.update / s.gap_guide)
 
-    def at_answer(batch: Batch) -> np.ndarray:
-        return batch.document == batch.answer[:, None]
+    share = x.feature(guidance, (None,)).input_var
+    return (share * guide + (1 - share) * papers).mean()
 
-    gap, answer = x.gap.input_var, x.feature(at_answer, (None, None)).input_var  # over Q, and D
-    share, tiny = x.feature(guidance, (None,)).input_var, floatX(1e-20)
-    from_gap = (T.batched_dot(y.matrix, gap) * answer).sum(axis=1)
-    guided = T.log(from_gap + tiny) + floatX(0.1) * T.log((y.beta * gap).sum(axis=1) + tiny)
-    return -(share * guided + (1 - share) * T.log(answer_probability(y, x) + tiny)).mean()
+
+def _log(probability: Tensor) -> Tensor:
+    """The small term keeps it finite when the answer gets no attention."""
+    return T.log(probability + floatX(1e-20))

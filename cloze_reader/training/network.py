@@ -57,6 +57,15 @@ class Inputs:
 
         return self.feature(gap_weights, (None, None))
 
+    @cached_property
+    def at_answer(self) -> Tensor:
+        """For a loss: 1 where the document has the answer, (batch, |D|)."""
+
+        def at_answer(batch: Batch) -> np.ndarray:
+            return (batch.document == np.reshape(batch.answer_word, (-1, 1))) * batch.document_mask
+
+        return self.feature(at_answer, (None, None)).input_var
+
     def feature(self, compute: Callable[[Batch], np.ndarray], shape: tuple[int | None, ...]) -> InputLayer:
         """An input of a reader's own, which NumPy computes from each batch. None is a length that varies."""
         return self._input(compute.__name__, compute, shape, "float")

@@ -102,6 +102,7 @@ def _without_idle(settings: Settings, given: dict) -> Settings:
             drops_numbers,
             "with --word_dropout False, which makes each copy of a story differ",
         ),
+        ("gap_guide", settings.att_func in ("avg", "last"), "without an attention to lead (--att_func)"),
         ("word_dropout", not settings.dropout_rate and given.get("word_dropout"), "without a --dropout_rate"),
     ):
         if idle and given.get(name):

@@ -49,7 +49,7 @@ def small_batch(network, seed=0, size=4, document=11, query=3, unseen=2):
     vectors = np.float32(rng.normal(size=(unseen, network.settings.embedding_size)))
     spellings = ["XXXXX" if word == texts[2][0, 0] else "word" for word in range(known + unseen)]
     word_ids = np.int32(rng.choice(WORDS, known, replace=False))
-    return Batch(word_ids, vectors, *texts, label_mask, answer, spellings, list(texts[0][:, :6]))
+    return Batch(word_ids, vectors, *texts, label_mask, answer, spellings, list(texts[0][:, :6]), answer)
 
 
 def loss_and_gradients(reader, shape=(), copies=slice(None), **changes):
