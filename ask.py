@@ -67,10 +67,15 @@ def get_args(argv: Sequence[str] | None) -> Namespace:
     flag = parser.add_argument_group("question").add_argument
     flag("--document", type=path, default="-", metavar="FILE", help="UTF-8 text (default: standard input)")
     flag("--question", required=True, metavar="TEXT", help="a sentence with XXXXX, @placeholder or ___ in it")
-    flag("--candidates", nargs="+", metavar="WORD", help="choose among these (default: the document's words)")
+    flag("--candidates", nargs="+", metavar="WORD", help="choose among these (default: its words, or names)")
 
     flag = parser.add_argument_group("model").add_argument
-    flag("--pre_trained", type=path, metavar="FILE", help="a model file (default: the small AoA Reader)")
+    flag(
+        "--pre_trained",
+        type=path,
+        metavar="FILE",
+        help="a model file, or news (default: the small AoA Reader)",
+    )
     flag("--reranker", type=path, metavar="DIR", help="reorder the answers with this re-ranker")
     flag("--pretrained_lm", metavar="NAME", help="or with a language model, such as openai-community/gpt2")
 

@@ -286,7 +286,11 @@ def make_parser() -> Parser:
     )
 
     flag = group("trained models")
-    flag("pre_trained", "a model to start from or to test; several are an ensemble", nargs="+")
+    flag(
+        "pre_trained",
+        "a model to start from or to test, or news for ours; several are an ensemble",
+        nargs="+",
+    )
     flag("test_only", "predict without training", boolean)
     flag("ensemble", "use all members, the best 70 percent, or those that help", ["all", "top", "greedy"])
     flag("select_file", "validation questions, on which the members are chosen")

@@ -69,7 +69,7 @@ def experiment(args: Namespace, own_reader: "Reader | None" = None) -> Model:
             model = Model([replace(SavedModel.read(args.model_file), settings=settings)], own_reader)
 
         if args.select_file:
-            selection = load(args.select_file, args)
+            selection = load(args.select_file, args, start.anonymised)
             splits.check_unseen_by_selection(selection, test or dev)
             model = model.select(args.ensemble, selection)
         if args.members_file:
@@ -85,8 +85,9 @@ def experiment(args: Namespace, own_reader: "Reader | None" = None) -> Model:
 def load_sets(args: Namespace, start: Start) -> tuple[Corpus, Corpus, Corpus]:
     """Training, development and test. One that is not needed is empty."""
     needs_training = args.dev_fraction or not args.test_only
-    training = load(args.train_file if needs_training else None, args, args.max_train)
-    dev, test = load(args.dev_file, args, args.max_dev), load(args.test_file, args)
+    training = load(args.train_file if needs_training else None, args, start.anonymised, args.max_train)
+    find_names = start.anonymised or training.is_anonymised  # raw text must then get markers too
+    dev, test = load(args.dev_file, args, find_names, args.max_dev), load(args.test_file, args, find_names)
     if args.dev_fraction:
         training, dev = start.hold_out(training, args.dev_fraction)
         dev = dev.subset(slice(args.max_dev))
@@ -95,10 +96,11 @@ def load_sets(args: Namespace, start: Start) -> tuple[Corpus, Corpus, Corpus]:
     return training, dev, test
 
 
-def load(path: str | None, args: Namespace, limit: int | None = None) -> Corpus:
+def load(path: str | None, args: Namespace, find_names: bool, limit: int | None = None) -> Corpus:
     if path is None:
         return Corpus.of([])
-    return as_corpus(utils.load_data(path, limit, format=args.format, cache_dir=args.cache_dir), path)
+    data = utils.load_data(path, limit, format=args.format, cache_dir=args.cache_dir, find_names=find_names)
+    return as_corpus(data, path)
 
 
 def build_network(training: Corpus, start: Start) -> "Network":

@@ -28,13 +28,15 @@ def load_data(
     *,
     format: str | None = None,
     cache_dir: AnyPath | None = None,
+    find_names: bool = False,
 ) -> Sequence[list[str]]:
     """(documents, questions, answers), as lists of lower-case strings. A missing answer is "".
 
     The lists are made only if they are asked for; a run reads the corpus behind them, which stays on disk.
     You may also return three lists of your own. Relabelling renumbers the entities by first appearance.
+    With `find_names`, a text that has no entity markers gets them in place of its names.
     """
-    corpus = load_corpus(in_file, max_example, format, cache_dir)
+    corpus = load_corpus(in_file, max_example, format, cache_dir, find_names)
     return Strings(corpus, relabeling)
 
 
@@ -43,11 +45,13 @@ def load_corpus(
     max_example: int | None = None,
     format: str | None = None,
     cache_dir: AnyPath | None = None,
+    find_names: bool = False,
 ) -> Corpus:
     """A file's examples as integer arrays, which are written once and then mapped from disk."""
     health = Health()
-    examples = islice(read_examples(in_file, format, health), max_example)  # read only if not in the cache
-    corpus = cached_corpus(examples, health, in_file, [format, max_example], cache_dir, __file__)
+    examples = read_examples(in_file, format, health, find_names=find_names)  # read only if not in the cache
+    options = [format, max_example, find_names]
+    corpus = cached_corpus(islice(examples, max_example), health, in_file, options, cache_dir, __file__)
     log.info(f"Read {len(corpus)} examples from {in_file}")
     return corpus
 

@@ -13,7 +13,7 @@ def check_files(args: Namespace) -> None:
     reads_training = not args.test_only or args.dev_fraction
     for path in (reads_training and args.train_file, args.dev_file, args.test_file, args.select_file):
         if path:
-            next(read_examples(path, args.format))
+            next(read_examples(path, args.format, find_names=True))  # which refuses least
 
     used: list[AnyPath | None] = [args.train_file, args.dev_file, args.test_file, args.select_file]
     used.append(args.embedding_file)

@@ -3,28 +3,26 @@
 import logging
 from collections.abc import Sequence
 from functools import cached_property
-from os import PathLike
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cloze_reader import ROOT
 from cloze_reader.data.batches import BatchMaker
-from cloze_reader.data.corpus import Corpus
+from cloze_reader.data.corpus import Corpus, corpus_of
 from cloze_reader.data.splits import Passages, warn_of_training_passages
 from cloze_reader.errors import UserError, warn
 from cloze_reader.evaluation import scores
 from cloze_reader.evaluation.explanation import Explanation
 from cloze_reader.evaluation.predictions import Prediction, count_correct, to_predictions
 from cloze_reader.files import AnyPath
-from cloze_reader.formats import Questions, make_example, read_examples
+from cloze_reader.formats import Questions, make_example
+from cloze_reader.formats.names import anonymise
 from cloze_reader.training.backend import LOCK, build, check_own_reader, seeded
-from cloze_reader.training.checkpoints import SavedModel
+from cloze_reader.training.checkpoints import SMALL_MODEL, SavedModel, model_path
 
 if TYPE_CHECKING:
     from cloze_reader.training.network import Network, Reader
 
-SMALL_MODEL = ROOT / "data/aoa-small.safetensors"
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +66,7 @@ class Model:
         example = make_example(document, question, candidates=candidates)
         if example.gap is None:
             raise UserError("the question has no gap; write XXXXX, @placeholder or ___ in place of one word")
+        example = anonymise(example) if self.finds_names else example
         corpus, seen = self._checked(Corpus.of([example]), nbest), []
         if absent := [word for word in example.candidates or () if word not in example.tokens]:
             warn(
@@ -94,13 +93,13 @@ class Model:
         self, questions: Questions | Corpus, *, nbest: int = 5, format: str | None = None
     ) -> list[Prediction]:
         """One for each question of a file, or of records as in JSON Lines, in their order."""
-        corpus = self._checked(_corpus(questions, format), nbest)
+        corpus = self._checked(corpus_of(questions, format, self.finds_names), nbest)
         members = [scores.score(network, corpus) for network in self._networks]
         return to_predictions(corpus, scores.average(members), nbest)
 
     def evaluate(self, questions: Questions | Corpus, *, format: str | None = None) -> float:
         """The accuracy in per cent, on the questions that have an answer."""
-        corpus = _corpus(questions, format)
+        corpus = corpus_of(questions, format, self.finds_names)
         corpus.need_answers("give an accuracy")
         warn_of_training_passages(corpus, self.passages)
         right, asked = count_correct(self.predict(corpus, nbest=1))
@@ -133,6 +132,11 @@ class Model:
         return Passages.of_all(filter(None, (member.passages for member in self.members)))
 
     @property
+    def finds_names(self) -> bool:
+        """Whether it was trained on entity markers, and so puts such in place of a text's names."""
+        return all(member.vocabulary.anonymised for member in self.members)
+
+    @property
     def has_matrix(self) -> bool:
         """Whether its answers have a document-by-query matrix to draw."""
         return all("matrix" in network.outputs for network in self._networks)
@@ -153,9 +157,10 @@ class Model:
 def load(path: AnyPath | None = None, reader: "Reader | None" = None) -> Model:
     """Open a model file; by default, the small AoA Reader that comes with the package.
 
+    "news" is the Stanford Attentive Reader that comes with it.
     A model that was trained with a `reader` of your own needs that reader again.
     """
-    saved = SavedModel.read(SMALL_MODEL if path is None else path)
+    saved = SavedModel.read(SMALL_MODEL if path is None else model_path(path))
     check_own_reader(reader, [saved.settings])
     return Model([saved], reader)
 
@@ -165,11 +170,3 @@ def network_of(saved: SavedModel, own: "Reader | None" = None) -> "Network":
         network = build(saved.settings, saved.vocabulary, saved.embeddings, own)
         network.set_weights(saved.weights, saved.path)
     return network
-
-
-def _corpus(questions: Questions | Corpus, format: str | None) -> Corpus:
-    if isinstance(questions, Corpus):
-        return questions
-    return Corpus.of(
-        read_examples(questions, format), questions if isinstance(questions, str | PathLike) else None
-    )

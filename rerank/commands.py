@@ -14,6 +14,7 @@ from cloze_reader.evaluation.predictions import (
     Prediction,
     count_correct,
     describe_accuracy,
+    has_found_names,
     rank,
     read_matching,
     write_predictions,
@@ -161,7 +162,8 @@ def _with_progress(examples: Sequence[Example], models: Models) -> Iterable[Exam
 
 def _read_questions(flags: Namespace, health: Health | None = None) -> tuple[list[Example], list[Prediction]]:
     """The questions, and the reader's prediction for each."""
-    examples = read_compactly(flags.dev_file, flags.format, health)
+    find_names = has_found_names(flags.predictions_file)
+    examples = read_compactly(flags.dev_file, flags.format, health, find_names=find_names)
     predictions = read_matching(flags.predictions_file, examples, flags.dev_file)
     for given in predictions:
         # Otherwise "the reader alone" would mean two things: its predictions, and its probabilities.

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from cloze_reader.cli import Parser, as_command
 from cloze_reader.errors import UserError
-from cloze_reader.files import atomic, question_files, read_lines
+from cloze_reader.files import atomic, question_files
 from cloze_reader.formats import read_examples
-from cloze_reader.formats.example import GAP, NEWS_GAP, is_entity
+from cloze_reader.formats.example import GAP, NEWS_GAP
 from cloze_reader.outputs import Kind, check_writable
 
 NAMED = Kind("a file of named questions", rb'document,question,answer,candidates\r\n.*,"\[.*""\]"\r\n')
@@ -16,8 +16,7 @@ NAMED = Kind("a file of named questions", rb'document,question,answer,candidates
 
 def record_of(path: str) -> list[str]:
     (example,) = read_examples(path, "deepmind")
-    lines = (line.strip().partition(":") for _, line in read_lines(path))
-    names = {marker: name for marker, _, name in lines if name and is_entity(marker) and " " not in marker}
+    names = example.written.names if example.written else {}
     for marker in {example.answer, *example.choices} - names.keys():
         raise UserError(f"has no line that names {marker}; give DeepMind's own files", path)
     spelled = names | {NEWS_GAP: GAP}

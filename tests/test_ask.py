@@ -7,7 +7,7 @@ import pytest
 
 import ask
 import cloze_reader
-from cloze_reader.model import SMALL_MODEL
+from cloze_reader.training.checkpoints import SMALL_MODEL
 from tests.support import ROOT, python
 
 STORY = ROOT / "data/story.txt"

@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import count
+from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -20,6 +21,7 @@ from filelock import FileLock
 
 from cloze_reader.errors import UserError
 from cloze_reader.files import AnyPath, atomic, cache_folder, checksum, digest, fingerprint, remove_leftovers
+from cloze_reader.formats import Questions, read_examples
 from cloze_reader.formats.example import GAP, Example, choices_among, gap_marker, is_entity
 from cloze_reader.formats.health import Health
 from cloze_reader.formats.written import Written
@@ -69,6 +71,11 @@ class Corpus:
 
     def subset(self, chosen: np.ndarray | slice) -> "Corpus":
         return replace(self, examples=self.examples[chosen])
+
+    @property
+    def answerable(self) -> "Corpus":
+        """The examples whose answer is in their document."""
+        return self.subset(self.examples["answerable"] == 1)
 
     def part(self, name: str, example: int) -> np.ndarray:
         """The word numbers of an example's "document", "query" or "candidates"."""
@@ -137,6 +144,12 @@ class Corpus:
     def is_marker(self) -> np.ndarray:
         return np.array(list(map(is_entity, self.words)), bool)
 
+    @property
+    def is_anonymised(self) -> bool:
+        """Whether most answers are entity markers."""
+        answers = self.examples["answer"]
+        return bool(2 * self.is_marker[answers[answers >= 0]].sum() > (answers >= 0).sum())
+
     @cached_property
     def word_counts(self) -> Counter[str]:
         """Over documents and queries. A document counts once for each of its questions."""
@@ -157,6 +170,14 @@ class Corpus:
         for start, stop in self.examples["query"].tolist():
             hashed.update(self.tokens[start:stop].data)
         return hashed.hexdigest()
+
+
+def corpus_of(questions: Questions | Corpus, format: str | None, find_names: bool) -> Corpus:
+    """Of a file or of records, without the cache."""
+    if isinstance(questions, Corpus):
+        return questions
+    path = questions if isinstance(questions, str | PathLike) else None
+    return Corpus.of(read_examples(questions, format, find_names=find_names), path)
 
 
 def write_tokens(source: Iterable[Example], file: BinaryIO) -> tuple[dict[str, Any], Arrays]:
@@ -196,9 +217,8 @@ def write_tokens(source: Iterable[Example], file: BinaryIO) -> tuple[dict[str, A
                 others[str(position)] = list(example.other_answers)
             if written := example.written:
                 text_spans.extend([0] * (4 * position - len(text_spans)))  # earlier examples that had none
-                text_spans.extend(
-                    (*write_text(written.document), *write_text([written.question, written.spellings]))
-                )
+                rest = [written.question, written.spellings, written.names, written.mentions]
+                text_spans.extend((*write_text(written.document), *write_text(rest)))
         texts.seek(0)
         shutil.copyfileobj(texts, file)
     record = {"words": list(numbers), "names": names, "others": others, "token_bytes": 4 * size}

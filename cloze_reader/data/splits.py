@@ -111,8 +111,8 @@ def write_split(corpus: Corpus, path: AnyPath) -> None:
 
 
 def answerable(corpus: Corpus) -> Corpus:
-    """The examples whose answer is in their document: no reader can learn from the others."""
-    kept = corpus.subset(corpus.examples["answerable"] == 1)
+    """No reader can learn from an example whose answer is not in its document."""
+    kept = corpus.answerable
     if not len(kept):
         cause = "no example has an answer that is in its document, so there is nothing to learn"
         raise UserError(cause, corpus.path)

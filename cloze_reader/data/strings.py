@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import Any
 
 from cloze_reader.data.corpus import Corpus
-from cloze_reader.data.vocabulary import marker
 from cloze_reader.files import AnyPath
 from cloze_reader.formats import read_examples
+from cloze_reader.formats.example import marker
 
 
 class Strings(Sequence[list[str]]):

@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 
 from cloze_reader.data.corpus import Corpus
-from cloze_reader.formats.example import ENTITY_PREFIX, GAP, NEWS_GAP, is_entity
+from cloze_reader.formats.example import GAP, NEWS_GAP, is_entity, marker
 from cloze_reader.settings import Settings, Traits
 
 UNKNOWN = 0  # id 1 is the original's delimiter, |||
@@ -24,6 +24,7 @@ class Vocabulary:
     labels: list[str]  # empty for a reader that points
     relabelled: bool  # if so, the nth entity of an example is the word marker(n), and the label 1 + n
     needs_choices: bool = False  # its training compared only candidates or entities, so it can rank no others
+    anonymised: bool = False  # it was trained on entity markers, so a text's names must become such
 
     @classmethod
     def of(
@@ -114,7 +115,3 @@ def fold(word: str, settings: Settings) -> str:
     """The spelling under which a reader knows a word. All formats share one gap."""
     word = GAP if word == NEWS_GAP else word
     return word.lower() if settings.lowercase else word
-
-
-def marker(number: int) -> str:
-    return f"{ENTITY_PREFIX}{number}"

@@ -7,7 +7,6 @@ import numpy as np
 
 from cloze_reader.evaluation.predictions import Choice
 from cloze_reader.formats.example import Example
-from cloze_reader.formats.written import align
 
 
 @dataclass(frozen=True, eq=False, repr=False)  # arrays have no single truth value, so no ==
@@ -41,7 +40,7 @@ class Explanation:
     @property
     def sentence_text(self) -> str:
         """That sentence as it was written, on one line."""
-        pieces = align(self.example.tokens, self.example.document_text)[self._sentence_span()]
+        pieces = self.example.document_pieces[self._sentence_span()]
         return " ".join("".join(map("".join, pieces)).split())
 
     def _sentence_span(self) -> slice:

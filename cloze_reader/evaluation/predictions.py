@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -30,6 +30,10 @@ class Prediction:
     answer: str | None
     nbest: list[Choice]
     other_answers: tuple[str, ...] = ()  # just as right as `answer`
+    names: dict[str, str] = field(
+        default_factory=dict, compare=False
+    )  # of its markers, from a .question file
+    found_names: bool = False  # whether its words are names that the model found in the text
 
     @classmethod
     def of(cls, example: Example, position: int, nbest: list[Choice]) -> "Prediction":
@@ -39,7 +43,11 @@ class Prediction:
 
     def spelled(self, written: Written | None) -> "Prediction":
         """With the user's spellings in place of tokens."""
-        return self._renamed(written.spellings) if written else self
+        if not written:
+            return self
+        words = [*(choice.word for choice in self.nbest), *self.answers]
+        names = {word: written.names[word] for word in words if word in written.names}
+        return replace(self._renamed(written.spellings), names=names, found_names=bool(written.mentions))
 
     def in_tokens(self, written: Written | None) -> "Prediction":
         """Undo `spelled`."""
@@ -52,7 +60,13 @@ class Prediction:
             Choice(names.get(choice.word, choice.word), choice.prob, choice.features) for choice in self.nbest
         ]
         best, *answers = (names.get(word, word) for word in (self.prediction, *self.answers))
-        return Prediction(self.id, best, answers[0] if answers else None, nbest, tuple(answers[1:]))
+        return replace(
+            self,
+            prediction=best,
+            answer=answers[0] if answers else None,
+            nbest=nbest,
+            other_answers=tuple(answers[1:]),
+        )
 
     @property
     def answers(self) -> tuple[str, ...]:
@@ -64,14 +78,21 @@ class Prediction:
         return self.prediction in self.answers
 
     def to_json(self) -> str:
+        def present(**values: object) -> dict[str, object]:
+            return {key: value for key, value in values.items() if value not in (None, False)}
+
         nbest = [
             {"word": choice.word, "prob": choice.prob}
-            | ({} if choice.features is None else {"features": choice.features})
+            | present(name=self.names.get(choice.word), features=choice.features)
             for choice in self.nbest
         ]
-        record = {"id": self.id, "prediction": self.prediction, "answer": self.answer}
-        several = {"answers": self.answers} if self.other_answers else {}
-        return json.dumps({**record, **several, "nbest": nbest}, ensure_ascii=False)
+        record = {"id": self.id, "prediction": self.prediction, "answer": self.answer} | present(
+            answers=self.answers if self.other_answers else None,
+            name=self.names.get(self.prediction),
+            answer_name=self.names.get(self.answer or ""),
+            found_names=self.found_names,
+        )
+        return json.dumps(record | {"nbest": nbest}, ensure_ascii=False)
 
 
 def rank(words: Sequence[str], probs: Sequence[float], nbest: int | None = None) -> list[Choice]:
@@ -110,6 +131,11 @@ def write_predictions(path: AnyPath, predictions: Iterable[Prediction]) -> None:
 
 def read_predictions(path: AnyPath) -> list[Prediction]:
     return [prediction for _, prediction in _numbered(path, [])]
+
+
+def has_found_names(path: AnyPath) -> bool:
+    """If so, its questions must be read with `find_names` too."""
+    return any('"found_names"' in line for _, line in read_lines(path))
 
 
 def read_matching(path: AnyPath, examples: Sequence[Example], data_path: AnyPath) -> list[Prediction]:
@@ -175,4 +201,4 @@ def _parse(record: dict, id: str | int) -> Prediction:
     if not isinstance(answer, str | None) or not all(isinstance(word, str) for word in answers + [best]):
         raise ValueError
     others = tuple(word for word in answers if word != answer)
-    return Prediction(record.get("id", id), best, answer, nbest, others)
+    return Prediction(record.get("id", id), best, answer, nbest, others, {}, bool(record.get("found_names")))

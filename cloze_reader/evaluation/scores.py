@@ -49,6 +49,8 @@ def check_readable(corpus: Corpus, network: "Network") -> None:
     """Refuse questions to which this network cannot give the right answer."""
     if (network.vocabulary.labels or network.vocabulary.needs_choices) and lacks_choices(corpus):
         cause = "this model chooses among @entity markers or candidates, and the input has neither"
+        if network.vocabulary.anonymised:
+            cause = "this model chooses among names, and finds none; it knows them by their capitals"
         raise UserError(f"{cause}; list the candidates, or train with --reader aoa", corpus.path)
     if network.vocabulary.labels and len(corpus):
         _check_labels(corpus, network)

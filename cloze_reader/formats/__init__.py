@@ -11,6 +11,7 @@ from cloze_reader.files import AnyPath
 from cloze_reader.formats import containers, published
 from cloze_reader.formats.example import Example
 from cloze_reader.formats.health import Health
+from cloze_reader.formats.names import anonymise
 from cloze_reader.formats.records import read_records
 from cloze_reader.formats.text import make_example
 
@@ -37,15 +38,18 @@ FORMATS = (*_PUBLISHED, *_CONTAINERS)
 
 
 def read_examples(
-    path: Questions, format: str | None = None, health: Health | None = None
+    path: Questions, format: str | None = None, health: Health | None = None, *, find_names: bool = False
 ) -> Iterator[Example]:
     """Stream the examples of a file, a .question folder, or records like those of JSON Lines.
 
     By default a file's content gives its format. After the last example, faults of the whole set are
     warned of or refused. A caller that passes its own `health` gets the counts there, to report itself.
+    With `find_names`, entity markers replace the names, in examples that have no markers yet.
     """
     counts = health or Health()
-    examples = map(counts.count, _parse(path, format, counts))
+    counts.finds_names = find_names
+    parsed = _parse(path, format, counts)
+    examples = map(counts.count, map(anonymise, parsed) if find_names else parsed)
 
     def reported() -> Iterator[Example]:
         yield from examples
@@ -72,9 +76,11 @@ def _parse(path: Questions, format: str | None, health: Health) -> Iterator[Exam
     return _PUBLISHED[format](path)
 
 
-def read_compactly(path: AnyPath, format: str | None, health: Health | None = None) -> list[Example]:
+def read_compactly(
+    path: AnyPath, format: str | None, health: Health | None = None, *, find_names: bool = False
+) -> list[Example]:
     """All the examples, with one copy of each word: a token then takes 8 bytes instead of about 60."""
     return [
         replace(example, document=[list(map(sys.intern, sentence)) for sentence in example.document])
-        for example in read_examples(path, format, health)
+        for example in read_examples(path, format, health, find_names=find_names)
     ]

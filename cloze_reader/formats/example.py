@@ -10,7 +10,7 @@ from typing import TypeVar
 from cloze_reader.errors import UserError
 from cloze_reader.files import AnyPath
 from cloze_reader.formats.tokeniser import split_sentences
-from cloze_reader.formats.written import Written, readable
+from cloze_reader.formats.written import Written, align, readable
 
 GAP = "XXXXX"
 NEWS_GAP = "@placeholder"
@@ -44,6 +44,10 @@ Word = TypeVar("Word", str, int)  # a token, or its number in a corpus
 
 def is_entity(word: str) -> bool:
     return word.startswith(ENTITY_PREFIX)
+
+
+def marker(number: int) -> str:
+    return f"{ENTITY_PREFIX}{number}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,12 +94,38 @@ class Example:
     @property
     def document_text(self) -> str:
         """The user's own text. Only a document that came as tokens is detokenised."""
-        return readable(self.written.document if self.written else None, self.tokens)
+        return readable(self.written.document if self.written else None, self._as_written[0])
 
     @property
     def question_text(self) -> str:
         """Likewise, with `query[gap]` for its gap."""
-        return readable(self.written.question if self.written else None, self.query)
+        return readable(self.written.question if self.written else None, self._as_written[1])
+
+    @property
+    def document_pieces(self) -> list[tuple[str, str]]:
+        """For each token, how to show it, and the white space that follows it."""
+        return self._with_names(align(self._as_written[0], self.document_text))
+
+    @property
+    def query_pieces(self) -> list[tuple[str, str]]:
+        return self._with_names(align(self._as_written[1], self.question_text))
+
+    def beside_name(self, word: str) -> str:
+        """A marker as "@entity3 (Spain)", where its file names it."""
+        return f"{word} ({name})" if self.written and (name := self.written.names.get(word)) else word
+
+    def _with_names(self, pieces: list[tuple[str, str]]) -> list[tuple[str, str]]:
+        return [(self.beside_name(word), space) for word, space in pieces]
+
+    @property
+    def _as_written(self) -> tuple[list[str], list[str]]:
+        """The document's and the query's tokens, with the names back that we replaced by markers."""
+        mentions = iter(self.written.mentions if self.written else ())
+        document, query = (
+            [next(mentions, word) if is_entity(word) else word for word in words]
+            for words in (self.tokens, self.query)
+        )
+        return document, query
 
     def spell(self, token: str) -> str:
         """A choice as the user wrote it: AT&T for the token AT_&_T."""

@@ -1,7 +1,9 @@
 """The formats of the published data sets, and how a file's first lines tell which it has."""
 
+import os
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
@@ -21,6 +23,7 @@ from cloze_reader.formats.example import (
 )
 from cloze_reader.formats.text import make_example
 from cloze_reader.formats.tokeniser import split_sentences
+from cloze_reader.formats.written import Written
 
 CBT_CANDIDATES = 10
 
@@ -135,21 +138,25 @@ def _question_file(path: AnyPath) -> Example:
     if len(lines) < 4:
         raise _cut_short(f"its {('document', 'query', 'answer')[len(lines) - 1]}", path, lines[-1][0])
     _, (start, document), (_, query), (number, answer), *names = lines
+    id = os.path.basename(path)  # noqa: PTH119 - a Path each is slow for 880,000 files
     if not _is_marker(answer):
         if not names or NEWS_GAP in answer or any(NEWS_GAP in name for _, name in names):
             raise _unexpected("the answer, as @entityN or with its candidates after it", answer, path, number)
         tokens = document.split()
         candidates = [name if name in tokens else name.partition(":")[0] for _, name in names]
         try:
-            return make_example([tokens], split_query(query, NEWS_GAP), answer, candidates)
+            return make_example([tokens], split_query(query, NEWS_GAP), answer, candidates, id)
         except UserError as error:
             raise UserError(str(error), path, start) from None
-    for number, name in names:
-        if not _is_marker(name.partition(":")[0].strip()):
-            raise _unexpected("@entityN:Name (a file holds one question)", name, path, number)
-    return checked_example(
-        [document.split()], split_query(query, NEWS_GAP), answer, path, start, marker=NEWS_GAP
-    )
+    named = {}
+    for number, line in names:
+        entity, _, name = line.partition(":")  # a name may hold a colon too
+        if not _is_marker(entity := entity.strip()):
+            raise _unexpected("@entityN:Name (a file holds one question)", line, path, number)
+        named[entity] = name.strip()
+    words = split_query(query, NEWS_GAP)
+    example = checked_example([document.split()], words, answer, path, start, marker=NEWS_GAP, id=id)
+    return replace(example, written=Written(names=named))
 
 
 def read_chinese(path: AnyPath) -> Iterator[Example]:

@@ -28,11 +28,13 @@ def make_example(
     answers: Sequence[Text] = (),
     spans: bool = False,
     needs_document: bool = True,
+    names_follow: bool = False,
 ) -> Example:
     """Build an example from raw strings or token lists. XXXXX, ___, [MASK] or the like marks the gap.
 
     A candidate of several words becomes one token, New_York, wherever it stands. An answer of several
     words must be such a candidate: merging it alone would show the reader where the answer is.
+    Only if `names_follow`, from `names.anonymise`, may it be any name.
     `answers` lists further right answers. With `spans`, as in ReCoRD, no candidate stays in a compound.
     """
     check_id(id)
@@ -63,6 +65,8 @@ def make_example(
     example = checked_example(sentences, query, None, id=id, needs_document=needs_document or not listed)
 
     given = [_spellings(value, "answer", find, raw)[1] for value in [answer, *answers] if value is not None]
+    if names_follow and not listed:
+        given = [[spelling.replace(" ", "_") for spelling in spellings[::-1]] for spellings in given]
     right = list(dict.fromkeys(_answer(spellings, listed, find) for spellings in given if spellings))
     # Training uses the first, so that must be one which a reader can give.
     right.sort(key=lambda word: find_merged([word]) != word or bool(listed) and word not in listed)

@@ -27,6 +27,8 @@ class Written:
     document: str | None = None
     question: str | None = None  # with XXXXX for its gap
     spellings: dict[str, str] = field(default_factory=dict)  # of the choices that differ from their tokens
+    names: dict[str, str] = field(default_factory=dict)  # of the markers, as a .question file lists them
+    mentions: list[str] = field(default_factory=list)  # the names that we replaced by markers, in order
 
     @property
     def tokens(self) -> dict[str, str]:

@@ -68,7 +68,7 @@ def report(argv: Sequence[str], prog: str) -> None:
         buckets = group(examples)
         counts[name] = [system.count(buckets) for system in systems]
         plots[f"accuracy_{name}.png"] = accuracy_plot([system.name for system in systems], counts[name], axis)
-    mistakes = [analysis.confident_mistakes(examples, system)[: args.mistakes] for system in systems]
+    mistakes = [analysis.confident_mistakes(system)[: args.mistakes] for system in systems]
     page = render(
         "report.html",
         title=f"Results on {Path(args.dev_file).name}" if systems else "Training",

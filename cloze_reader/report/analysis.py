@@ -5,13 +5,14 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import count
 from pathlib import Path
 
 import numpy as np
 
 from cloze_reader.errors import UserError
-from cloze_reader.evaluation.predictions import Prediction, read_matching
+from cloze_reader.evaluation.predictions import Prediction, has_found_names, read_matching
 from cloze_reader.files import AnyPath, read_lines
 from cloze_reader.formats import read_compactly
 from cloze_reader.formats.example import ENTITY_PREFIX, Example, is_entity
@@ -28,6 +29,7 @@ class System:
     """One predictions file, on the questions that have an answer."""
 
     name: str
+    examples: list[Example]  # as this system read them: with or without markers for their names
     predictions: list[Prediction]
     correct: list[bool]
 
@@ -63,16 +65,17 @@ def read_systems(
     dev_file: AnyPath, data_format: str | None, paths: Sequence[AnyPath], names: Sequence[str]
 ) -> tuple[list[Example], list[System]]:
     """The questions that have an answer, and what each predictions file said to them."""
-    examples = read_compactly(dev_file, data_format)
-    scored = [index for index, example in enumerate(examples) if example.answer is not None]
-    if not scored:
-        raise UserError("has no answers to score against; give questions with their answers", dev_file)
+    read = cache(lambda find_names: read_compactly(dev_file, data_format, find_names=find_names))
     systems = []
     for name, path in zip(names, paths, strict=False):
+        examples = read(has_found_names(path))
+        if not (scored := [index for index, example in enumerate(examples) if example.answer is not None]):
+            raise UserError("has no answers to score against; give questions with their answers", dev_file)
         predictions = read_matching(path, examples, dev_file)
-        correct = [predictions[index].correct for index in scored]
-        systems.append(System(name, [predictions[index] for index in scored], correct))
-    return [examples[index] for index in scored], systems
+        answered = [predictions[index] for index in scored]
+        correct = [prediction.correct for prediction in answered]
+        systems.append(System(name, [examples[index] for index in scored], answered, correct))
+    return systems[0].examples, systems
 
 
 def read_run(path: AnyPath, name: str) -> LearningCurve:
@@ -148,13 +151,11 @@ ANALYSES = {
 }
 
 
-def confident_mistakes(
-    examples: Sequence[Example], system: System
-) -> list[tuple[Example, Prediction, float]]:
+def confident_mistakes(system: System) -> list[tuple[Example, Prediction, float]]:
     """Each wrong answer with its probability, the most probable first."""
     mistakes = [
         (example, said, next((c.prob for c in said.nbest if c.word == said.prediction), 0.0))
-        for example, said, right in zip(examples, system.predictions, system.correct, strict=True)
+        for example, said, right in zip(system.examples, system.predictions, system.correct, strict=True)
         if not right
     ]
     return sorted(mistakes, key=lambda mistake: -mistake[2])

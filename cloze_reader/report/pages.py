@@ -6,16 +6,15 @@ from collections.abc import Iterable
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from cloze_reader.formats.example import Example
-from cloze_reader.formats.written import align
 
 
 def typeset_document(example: Example) -> list[tuple[str, str]]:
     """Each token as it was written, and the space that follows it, if any."""
-    return _on_one_line(align(example.tokens, example.document_text))
+    return _on_one_line(example.document_pieces)
 
 
 def typeset_query(example: Example) -> list[tuple[str, str]]:
-    return _on_one_line(align(example.query, example.question_text))
+    return _on_one_line(example.query_pieces)
 
 
 def _on_one_line(pieces: list[tuple[str, str]]) -> list[tuple[str, str]]:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from filelock import FileLock, Timeout
 
+from cloze_reader import ROOT
 from cloze_reader.data.splits import Passages
 from cloze_reader.data.vocabulary import Vocabulary
 from cloze_reader.errors import UserError
@@ -24,8 +25,14 @@ from cloze_reader.storage import Arrays, fetch, store
 log = logging.getLogger(__name__)
 
 VERSION = 3  # of both kinds of file
+SMALL_MODEL, NEWS_MODEL = ROOT / "data/aoa-small.safetensors", ROOT / "data/stanford-news.safetensors"
 
 Evaluation = dict[str, Any]  # one line of the metrics file
+
+
+def model_path(name: AnyPath) -> AnyPath:
+    """The name "news" stands for the model that we ship, unless there is such a file."""
+    return NEWS_MODEL if name == "news" and not Path(name).is_file() else name
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,7 +22,7 @@ from cloze_reader.evaluation.scores import SAMPLE, lacks_choices
 from cloze_reader.files import fingerprint
 from cloze_reader.settings import Settings
 from cloze_reader.training import backend, recipes
-from cloze_reader.training.checkpoints import RunFiles, SavedModel, SavedRun
+from cloze_reader.training.checkpoints import RunFiles, SavedModel, SavedRun, model_path
 from cloze_reader.training.run import Run, Schedule
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 @contextmanager
 def starting(args: Namespace, own: "Reader | None" = None) -> Iterator["Start"]:
     """Check the flags against the stored files, and keep other runs from this one's while it lasts."""
-    models = list(map(SavedModel.read, args.pre_trained or []))
+    models = [SavedModel.read(model_path(name)) for name in args.pre_trained or []]
     if models:
         backend.check_own_reader(own, [model.settings for model in models])
     if args.test_only:
@@ -78,6 +78,11 @@ class Start:
         self.lacks_vectors = not (models or args.embedding_file)
         self.passages = Passages.of_all(filter(None, (model.passages for model in models)))
 
+    @property
+    def anonymised(self) -> bool:
+        """Whether the weights that it starts from were trained on entity markers."""
+        return bool(self.models) and all(model.vocabulary.anonymised for model in self.models)
+
     def hold_out(self, corpus: Corpus, fraction: float) -> tuple[Corpus, Corpus]:
         """(training, development). What the models were trained on is never held out."""
         recovered = [_recover(model, corpus, fraction) for model in self.models if not model.passages]
@@ -96,7 +101,8 @@ class Start:
         traits = backend.find_reader(self.settings, self.own).traits
         known = self._known_vocabulary(word_dict, training)
         vocabulary = known or Vocabulary.of(word_dict, training, self.settings, traits)
-        return replace(vocabulary, needs_choices=traits.among_choices and not lacks_choices(training))
+        needs_choices = traits.among_choices and not lacks_choices(training)
+        return replace(vocabulary, needs_choices=needs_choices, anonymised=training.is_anonymised)
 
     def initial_vectors(self, vocabulary: Vocabulary, shape: tuple[int, int]) -> np.ndarray:
         """For the words that the --embedding_file lacks."""
@@ -196,6 +202,11 @@ class Resumed(Start):
             if saved.vocabulary.words[: len(words)] != words:
                 raise saved.refusal("pre_trained", "another value")
 
+    @property
+    def anonymised(self) -> bool:
+        vocabulary, fine_tunes = self.saved.vocabulary, self.saved.state.data.get("pre_trained")
+        return bool(fine_tunes and vocabulary and vocabulary.anonymised)
+
     def hold_out(self, corpus: Corpus, fraction: float) -> tuple[Corpus, Corpus]:
         training, dev = splits.hold_out(corpus, fraction, self.passages, self.saved.split_seed)
         if not self.saved.passages and not _was_trained_on(self.saved, training):
@@ -259,4 +270,4 @@ def _recover(model: SavedModel, corpus: Corpus, fraction: float) -> Passages:
 
 
 def _was_trained_on(saved: SavedRun, training: Corpus) -> bool:
-    return saved.state.data["train_file"] == training.subset(training.examples["answerable"] == 1).identity
+    return saved.state.data["train_file"] == training.answerable.identity

@@ -18,8 +18,8 @@ import main
 import utils
 from cloze_reader.data.batches import BatchMaker
 from cloze_reader.data.corpus import Corpus
-from cloze_reader.data.vocabulary import UNKNOWN_LABEL, Vocabulary, marker
-from cloze_reader.formats.example import Example
+from cloze_reader.data.vocabulary import UNKNOWN_LABEL, Vocabulary
+from cloze_reader.formats.example import Example, marker
 from cloze_reader.training.backend import find_reader
 from cloze_reader.training.network import Network
 from cloze_reader.training.recipes import for_new_run
@@ -81,7 +81,7 @@ def steps(reader: str, backend: str) -> dict[str, Callable[[int], object]]:
 def serve_news(reader: str, batches_file: str, train_file: str, aids: str) -> None:
     """At the paper's sizes for CNN. The batches that are timed go to a file too, for PyTorch."""
     args = papers_args(reader, "--aids", aids, "--train_file", train_file)
-    start, training = Start(args, None, for_new_run(args), []), main.load(train_file, args)
+    start, training = Start(args, None, for_new_run(args), []), main.load(train_file, args, False)
     settings = start.adapt_to(training)
     network = main.build_network(training, start)
     batches = BatchMaker(training, network.vocabulary, settings, network.traits)

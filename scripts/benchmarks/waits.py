@@ -18,7 +18,7 @@ from cloze_reader.baselines import METHODS
 from cloze_reader.data.stories import write_sample
 from cloze_reader.formats import read_examples
 from cloze_reader.formats.example import GAP
-from cloze_reader.model import SMALL_MODEL
+from cloze_reader.training.checkpoints import SMALL_MODEL
 from scripts.benchmarks.shapes import ENTITIES, zipf
 from scripts.benchmarks.steps import ROOT, markdown
 
