@@ -114,6 +114,9 @@ class _AttentionLayer(MergeLayer):
 
     def __init__(self, incomings: list[Layer], mask_input: Layer | None = None, **kwargs: Any):
         self.masked = mask_input is not None
+        self._alphas: dict[
+            tuple, Tensor
+        ] = {}  # one expression for all its users, so that it has one gradient
         super().__init__([*incomings, mask_input] if self.masked else incomings, **kwargs)
 
     def scores(self, document: Tensor, question: Tensor) -> Tensor:
@@ -121,9 +124,10 @@ class _AttentionLayer(MergeLayer):
 
     def attention(self, inputs: list[Tensor]) -> Tensor:
         """α, (batch, |D|)."""
-        if self.masked:
-            return masked_softmax(self.scores(*inputs[:-1]), inputs[-1])
-        return masked_softmax(self.scores(*inputs))
+        if (key := tuple(inputs)) not in self._alphas:
+            texts, mask = (inputs[:-1], inputs[-1]) if self.masked else (inputs, None)
+            self._alphas[key] = masked_softmax(self.scores(*texts), mask)
+        return self._alphas[key]
 
     def get_output_shape_for(self, input_shapes: list[tuple]) -> tuple:
         return input_shapes[0][0], input_shapes[0][2]

@@ -5,6 +5,7 @@
 #include "gemm.h"
 
 // c = a v for a contiguous v, where `a` is contiguous one way or the other. A tile would waste most of its lanes.
+// It stays in float32, since rounding `a` to bf16 would take longer than the product.
 inline void multiply_by_vector(Matrix a, const float* v, float* c) {
     if (a.column_step == 1)
         for (Index i = 0; i < a.rows; i++) {
@@ -25,7 +26,7 @@ extern "C" void product(Index count, Index M, Index K, Index N, const float* a, 
                         const float* b, const Index* b_rows, const Index* b_steps, const Index* depths, float* c) {
     const Index block = 768, blocks = ceil_div(M, block), cached = 192;
     auto suits = [](Matrix m, Matrix vector) {
-        return !use_bf16 && vector.columns == 1 && vector.row_step == 1 && (m.row_step == 1 || m.column_step == 1);
+        return vector.columns == 1 && vector.row_step == 1 && (m.row_step == 1 || m.column_step == 1);
     };
     // Products whose left-hand sides follow each other in memory, and that have one right-hand side, are one product.
     auto continues = [&](Index i) {
