@@ -10,7 +10,7 @@ from cloze_reader.cli import Parser, as_command, path, positive
 from cloze_reader.errors import UserError
 
 if TYPE_CHECKING:
-    from cloze_reader.model import Answer
+    from cloze_reader.answering import Answer
 
 __all__ = ["main"]
 

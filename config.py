@@ -44,6 +44,7 @@ class Recipe:
     with_aids: Table = field(default_factory=dict)  # the paper's settings that --aids changes too
     glove: bool = False  # whether its paper starts from GloVe's vectors
     departure: str = ""  # from the paper as printed, for the log
+    unguided: str = ""  # what the log tells users to expect without --gap_guide
 
     @property
     def settings(self) -> list[str]:
@@ -71,6 +72,7 @@ READERS = {
         with_aids=dict(optimizer="adam", learning_rate={"adam": 0.002}, embedding_range=0.7),
         glove=True,
         departure="Each element of the gradient is clipped, as in the authors' code, and not its norm",
+        unguided="A long plateau is normal: accuracy may stay flat for an epoch. --aids True avoids it",
     ),
     "as": Recipe(
         "attention_sum",
@@ -279,11 +281,7 @@ def make_parser() -> Parser:
     unseen = "the share of names that get a random vector in each batch, as an unseen word would"
     flag("hide_names", unseen, real(0, 1))
     flag("average_weights", "evaluate and keep a running mean of the weights over about N updates", count)
-    flag(
-        "share_documents",
-        "batch a story's questions together, and encode it once; sets --word_dropout",
-        boolean,
-    )
+    flag("share_documents", "batch a story's questions together, and encode it once", boolean)
 
     flag = group("trained models")
     flag(

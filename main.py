@@ -18,7 +18,7 @@ from cloze_reader.data.corpus import Corpus
 from cloze_reader.data.overlap import log_overlap
 from cloze_reader.data.strings import as_corpus
 from cloze_reader.data.vocabulary import count_words
-from cloze_reader.evaluation.predictions import Prediction, to_predictions, write_predictions
+from cloze_reader.evaluation.predictions import Prediction, to_predictions
 from cloze_reader.evaluation.scores import check_readable, log_accuracy, log_unseen, score
 from cloze_reader.files import write_lines
 from cloze_reader.model import Model
@@ -137,13 +137,8 @@ def fit(network: "Network", training: Corpus, dev: Corpus, run: Run) -> None:
 
 
 def evaluate(name: str, model: Model, corpus: Corpus, output: str | None, nbest: int) -> list[Prediction]:
-    splits.warn_of_training_passages(corpus, model.passages)
-    predictions = model.predict(corpus, nbest=nbest)
-    log_accuracy(name, predictions)
+    predictions = model.report(name, corpus, output, nbest)
     log_unseen(name, corpus, predictions, model.members[0])
-    if output is not None:
-        write_predictions(output, predictions)
-        log.info(f"Wrote the {name.lower()} predictions to {output}")
     return predictions
 
 

@@ -13,9 +13,10 @@ from cloze_reader.imports import SCRIPTS
 if TYPE_CHECKING:
     import config as config
     import utils as utils
+    from cloze_reader.answering import Answer
     from cloze_reader.errors import UserError
     from cloze_reader.evaluation.predictions import Choice, Prediction
-    from cloze_reader.model import Answer, Model, load
+    from cloze_reader.model import Model, load
     from cloze_reader.readers import LABELLER, POINTER, embed, encode
     from cloze_reader.training.losses import answer_probability, cross_entropy
     from cloze_reader.training.network import Outputs, reader
@@ -35,10 +36,11 @@ __all__ += [
 ]
 
 _NAMES = {
+    "answering": ["Answer"],
     "errors": ["UserError"],
     "evaluation.predictions": ["Choice", "Prediction"],
     "main": ["train"],
-    "model": ["Answer", "Model", "load"],
+    "model": ["Model", "load"],
     "readers": ["LABELLER", "POINTER", "embed", "encode"],
     "training.losses": ["answer_probability", "cross_entropy"],
     "training.network": ["Outputs", "reader"],

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from itertools import repeat
 
 import numpy as np
@@ -54,25 +54,28 @@ def exclusive_frequency(example: Example, choices: list[str]) -> np.ndarray:
     return kept if kept.any() else counts
 
 
-def word_distance(example: Example, choices: list[str], cap: int | None = None) -> np.ndarray:
+def word_distance(
+    example: Example, choices: list[str], cap: int | None = None, only: Container[str] | None = None
+) -> np.ndarray:
     """Minus the cost of laying the query on the document, with the gap on the choice's best occurrence.
 
     Each query word costs the distance from where it falls to its nearest match, at most `cap`.
     Hill, on data with candidates, counts only the matches that lie under the query; Hermann counts any.
+    The classifier lays `only` some of the words, and counts any match.
     """
-    hill = bool(example.candidates)
+    hill = bool(example.candidates) and only is None
     cap = cap or (HILL_CAP if hill else HERMANN_CAP)
     tokens = example.tokens
-    words, offsets = _around_gap(example)
-    chosen = _indices(tokens, choices)
+    words, offsets = _around_gap(example, only)
+    chosen = indices(tokens, choices)
     anchors = np.flatnonzero(chosen >= 0)[:, None]  # (occurrences, 1)
 
     # Give each query word a stretch of the number line, so that one sorted search finds every match.
     stretch = len(tokens) + 2 * len(example.query) + cap
-    matched = _indices(tokens, words)
+    matched = indices(tokens, words)
     positions = np.flatnonzero(matched >= 0)
     matches = np.concatenate([[-np.inf], np.sort(matched[positions] * stretch + positions), [np.inf]])
-    targets = _indices(words, words) * stretch + anchors + offsets  # (occurrences, |Q| - 1)
+    targets = indices(words, words) * stretch + anchors + offsets  # (occurrences, |Q| - 1)
     following = np.searchsorted(matches, targets)
     left, right = targets - matches[following - 1], matches[following] - targets
     if hill:
@@ -91,14 +94,14 @@ def sliding_window(example: Example, choices: list[str]) -> np.ndarray:
     """
     tokens = example.tokens
     words, _ = _around_gap(example)
-    types = _indices(tokens, tokens)
+    types = indices(tokens, tokens)
     weights = np.log1p(1 / np.bincount(types)[types])  # (|D|,)
-    in_query, width = _indices(tokens, words) >= 0, min(len(words) + 1, len(tokens))
+    in_query, width = indices(tokens, words) >= 0, min(len(words) + 1, len(tokens))
     overlaps = np.correlate(weights * in_query, np.ones(width))  # (windows,), with the query alone
 
     # A choice adds only to the windows that hold it. Take each occurrence as the choice's last in the window,
     # and move the window's start back from it: `gains` sums the occurrences passed.
-    scores, chosen = np.full(len(choices), overlaps.max()), _indices(tokens, choices)
+    scores, chosen = np.full(len(choices), overlaps.max()), indices(tokens, choices)
     occurrences = np.flatnonzero((chosen >= 0) & ~in_query)  # the query's words are counted already
     for first in range(0, len(occurrences), OCCURRENCES_AT_ONCE):
         last = occurrences[first : first + OCCURRENCES_AT_ONCE, None]
@@ -109,14 +112,14 @@ def sliding_window(example: Example, choices: list[str]) -> np.ndarray:
     return np.round(scores, 9)  # so that rounding error breaks no tie
 
 
-def _around_gap(example: Example) -> tuple[list[str], np.ndarray]:
+def _around_gap(example: Example, only: Container[str] | None = None) -> tuple[list[str], np.ndarray]:
     """The query's other words, and their offsets from the gap. A query with no gap has it at the end."""
     gap = len(example.query) if example.gap is None else example.gap
-    others = [index for index in range(len(example.query)) if index != gap]
+    others = [n for n, word in enumerate(example.query) if n != gap and (only is None or word in only)]
     return [example.query[index] for index in others], np.array(others, int) - gap
 
 
-def _indices(tokens: list[str], words: list[str]) -> np.ndarray:
+def indices(tokens: list[str], words: list[str]) -> np.ndarray:
     """For each token, an index at which it stands in `words`, or -1."""
     index = dict(zip(words, range(len(words)), strict=True))
     return np.fromiter(map(index.get, tokens, repeat(-1)), np.int64, len(tokens))
@@ -134,7 +137,7 @@ def rank_choices(
     example: Example, method: str, nbest: int | None = None, cap: int | None = None
 ) -> list[Choice]:
     """Counts become probabilities as shares of their total, and the other scores by a softmax."""
-    choices = _shuffled_choices(example)
+    choices = shuffled(example.word_choices, example)
     scores = (
         word_distance(example, choices, cap)
         if method == "word_distance"
@@ -148,10 +151,10 @@ def rank_choices(
     ]
 
 
-def _shuffled_choices(example: Example) -> list[str]:
+def shuffled(choices: list[str], example: Example) -> list[str]:
     """Ties fall at random, as in Hill. A hash is the die: neither answer nor order can load it."""
     query = " ".join(example.query)
-    return sorted(example.word_choices, key=lambda word: hashlib.sha256(f"{query} {word}".encode()).digest())
+    return sorted(choices, key=lambda word: hashlib.sha256(f"{query} {word}".encode()).digest())
 
 
 def log_best_baseline(corpus: Corpus, predictions: Sequence[Prediction]) -> None:
@@ -162,7 +165,7 @@ def log_best_baseline(corpus: Corpus, predictions: Sequence[Prediction]) -> None
     sample = answered[:: -(-len(answered) // COMPARED)]
     right = dict.fromkeys(METHODS, 0)
     for example in map(corpus.example, sample):
-        choices = _shuffled_choices(example)
+        choices = shuffled(example.word_choices, example)
         for name, method in METHODS.items():
             right[name] += choices[method(example, choices).argmax()] in example.answers
     best, own = max(right, key=right.__getitem__), sum(predictions[index].correct for index in sample)

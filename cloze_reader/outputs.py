@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cloze_reader.errors import UserError
-from cloze_reader.files import QUESTION_ENDINGS, AnyPath, answer_files, open_descriptor
+from cloze_reader.files import QUESTION_ENDINGS, AnyPath, answer_files, open_binary, open_descriptor
 
 MAKER = "cloze-reader"  # in a picture's metadata
 
@@ -22,6 +22,7 @@ class Kind(NamedTuple):
 
 
 MODEL = Kind("a model", _STORED + b"model")
+CLASSIFIER = Kind("a classifier", _STORED + b"classifier")
 STATE = Kind("a run's state", _STORED + b"run state")
 METRICS = Kind("a metrics file", rb'\{"update": \d+, "epoch": ')
 LOG = Kind("a log", rb"\d\d-\d\d \d\d:\d\d")
@@ -57,6 +58,11 @@ def check_writable(path: AnyPath, kind: Kind | None, inputs: Iterable[AnyPath | 
         cause = f"is not {kind.name} that we wrote" if kind else "exists"
         cause = "holds a model" if re.match(_STORED, content) else cause
         raise UserError(f"{cause}, and writing would destroy it; pick another name, or delete it first", path)
+
+
+def is_of_kind(path: AnyPath, kind: Kind) -> bool:
+    with open_binary(path) as file:
+        return bool(re.match(kind.start, file.read(_ENDS)))
 
 
 def check_folder_of(path: AnyPath) -> None:

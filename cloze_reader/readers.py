@@ -26,8 +26,9 @@ POINTER = Traits(picks_label=False, permutes_entities=True, sorted_batches=10, c
 def stanford(x: Inputs, s: Settings) -> Outputs:
     """The Stanford Attentive Reader (Chen, Bolton and Manning 2016)."""
     options: dict[str, Any] = {"grad_clipping": s.grad_clipping, "dropout_rate": s.dropout_rate, "init": None}
-    options["drop_input"] = not s.word_dropout  # in the original, each direction drops its own input
-    document_vectors, query_vectors = embed(x, s) if s.word_dropout else (x.document, x.query)
+    by_word = s.word_dropout or s.share_documents
+    options["drop_input"] = not by_word  # in the original, each direction drops its own input
+    document_vectors, query_vectors = embed(x, s) if by_word else (x.document, x.query)
     document = encode(document_vectors, x.document_mask, s, "d", final=s.att_func == "last", **options)
     if s.att_func == "last":
         output, attention = document, None
@@ -108,8 +109,8 @@ def mark_query_words(vectors: Layer, x: Inputs, s: Settings) -> Layer:
 
 def embed(x: Inputs, s: Settings) -> tuple[Layer, Layer]:
     """The document's and the query's word vectors, under dropout."""
-    if s.word_dropout:  # a word is dropped everywhere in the batch, or nowhere
-        vectors = DropoutLayer(x.vectors, s.dropout_rate, whole_rows=True)
+    if s.word_dropout or s.share_documents:  # one draw for a word, wherever it stands in the batch
+        vectors = DropoutLayer(x.vectors, s.dropout_rate, whole_rows=s.word_dropout)
         return LookupLayer([vectors, x.document_words]), LookupLayer([vectors, x.query_words])
     return DropoutLayer(x.document, s.dropout_rate), DropoutLayer(x.query, s.dropout_rate)
 

@@ -45,13 +45,17 @@ def lacks_choices(corpus: Corpus) -> bool:
     return len(unlisted) * plain > len(sample) * len(corpus) / 2
 
 
+def need_choices(corpus: Corpus, finds_names: bool, remedy: str) -> None:
+    if lacks_choices(corpus):
+        cause = "@entity markers or candidates, and the input has neither"
+        cause = "names, which it knows by their capitals, and finds none" if finds_names else cause
+        raise UserError(f"this model chooses among {cause}; {remedy}", corpus.path)
+
+
 def check_readable(corpus: Corpus, network: "Network") -> None:
     """Refuse questions to which this network cannot give the right answer."""
-    if (network.vocabulary.labels or network.vocabulary.needs_choices) and lacks_choices(corpus):
-        cause = "this model chooses among @entity markers or candidates, and the input has neither"
-        if network.vocabulary.anonymised:
-            cause = "this model chooses among names, and finds none; it knows them by their capitals"
-        raise UserError(f"{cause}; list the candidates, or train with --reader aoa", corpus.path)
+    if network.vocabulary.labels or network.vocabulary.needs_choices:
+        need_choices(corpus, network.vocabulary.anonymised, "list the candidates, or train with --reader aoa")
     if network.vocabulary.labels and len(corpus):
         _check_labels(corpus, network)
 

@@ -7,12 +7,10 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
-from functools import cache
-from importlib.util import find_spec
 from itertools import chain, groupby
-from pathlib import Path
 
 from cloze_reader.formats.example import GAP, NEWS_GAP, Example, is_entity, marker
+from cloze_reader.formats.lexicon import is_famous, usual_tag
 from cloze_reader.formats.phrases import merge
 from cloze_reader.formats.tokeniser import BRACKETS
 from cloze_reader.formats.written import Written, align
@@ -103,7 +101,7 @@ def _as_news(words: Iterable[str], whole: Collection[str]) -> Iterator[str]:
             and (_is_capitalised(first) or first in _PARTICLES)
             or _is_capitalised(before)
             and _is_capitalised(first)
-            and _tag(others[0]) in ("", "NN")
+            and usual_tag(others[0]) in ("", "NN")
         ):
             yield word
         else:
@@ -124,7 +122,7 @@ def find_names(document: list[list[str]], query: list[str]) -> list[Name]:
     known = {*sure, *(name[-1:] for name in sure)}
     known |= {name[:1] for name in sure if not any(map(_is_common, name[1:]))}
     for run in opening:
-        keeps_first = run in known or (len(run) > 1 and _tag(run[0]).startswith("NNP"))
+        keeps_first = run in known or (len(run) > 1 and usual_tag(run[0]).startswith("NNP"))
         sure |= dict.fromkeys(_without_titles(run if keeps_first else run[1:]))
     return [name for name in sure if len(name) <= LONGEST_NAME]
 
@@ -241,17 +239,4 @@ def _is_capitalised(word: str) -> bool:
 def _is_common(word: str) -> bool:
     """Whether it is also a word in lower case. WHO is not "who", and nor is China "china"."""
     is_acronym = len(word) > 1 and word.isupper()
-    return not is_acronym and word.lower() in _lexicon("lexicon") and word not in _lexicon("entities")
-
-
-def _tag(word: str) -> str:
-    return _lexicon("lexicon").get(word, "")
-
-
-@cache
-def _lexicon(name: str) -> dict[str, str]:
-    """TextBlob's lists: Brill's words with their usual tags, or famous names. Importing it takes a second."""
-    package = find_spec("textblob")
-    assert package and package.origin
-    lines = Path(package.origin).with_name("en").joinpath(f"en-{name}.txt").read_text("utf-8").splitlines()
-    return {word: tag for word, _, tag in (line.rpartition(" ") for line in lines)}
+    return not is_acronym and bool(usual_tag(word.lower())) and not is_famous(word)

@@ -94,14 +94,8 @@ def _check_fits(model: SavedModel, args: Namespace) -> None:
 
 def _without_idle(settings: Settings, given: dict) -> Settings:
     """A setting that another makes idle is refused if it was typed, and dropped if it came as an aid."""
-    drops_numbers = settings.dropout_rate and given.get("word_dropout") is False
     for name, idle, cause in (
         ("hide_names", settings.lowercase, "in lower case, where no word looks like a name (--lowercase)"),
-        (
-            "share_documents",
-            drops_numbers,
-            "with --word_dropout False, which makes each copy of a story differ",
-        ),
         ("gap_guide", settings.att_func in ("avg", "last"), "without an attention to lead (--att_func)"),
         ("word_dropout", not settings.dropout_rate and given.get("word_dropout"), "without a --dropout_rate"),
     ):

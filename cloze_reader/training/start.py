@@ -58,6 +58,8 @@ def starting(args: Namespace, own: "Reader | None" = None) -> Iterator["Start"]:
         recipe, settings_line = recipes.describe(start.settings, args.preset, start.lacks_vectors)
         log.info(recipe)
         log.info(", ".join([settings_line, *(f"{name} {n}" for name, n in asdict(start.schedule).items())]))
+        if not (models or start.settings.gap_guide) and (note := recipes.recipe_of(start.settings).unguided):
+            log.info(note)
         if args.resume and files.unsaved.exists():
             remedy = f"to go on with the one before it instead, stop this and delete {files.unsaved}"
             log.info(
@@ -141,10 +143,8 @@ class Start:
         if questions < QUESTIONS_TO_SHARE:
             log.info(f"A document has {questions:.2f} questions on average, too few for share_documents")
             return replace(settings, share_documents=False)
-        whole_words = bool(settings.dropout_rate) and "word_dropout" in recipes.recipe_of(settings).settings
-        dropout = ", and dropout drops whole words" * whole_words
-        log.info(f"A document has {questions:.2f} questions on average. They share their batch{dropout}")
-        return replace(settings, word_dropout=whole_words or settings.word_dropout)
+        log.info(f"A document has {questions:.2f} questions on average. They share their batch")
+        return settings
 
 
 class FineTuning(Start):

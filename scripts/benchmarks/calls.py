@@ -13,6 +13,7 @@ from pathlib import Path
 import cloze_reader
 import config
 import utils
+from cloze_reader.answering import Answerer
 from cloze_reader.data.cooccurrence import with_counted_vectors
 from cloze_reader.data.overlap import log_overlap
 from cloze_reader.formats import read_examples
@@ -91,7 +92,7 @@ def _records() -> list[dict]:
     ]
 
 
-def _used_model() -> cloze_reader.Model:
+def _used_model() -> Answerer:
     model = cloze_reader.load()
     model.predict([model.answer(*_texts()).example])  # each compiles a function
     return model

@@ -20,12 +20,14 @@ _RERANK = ["rerank/__main__.py", "rerank/pretrained_worker.py"]
 SOURCE = {
     "baseline": ["cloze_reader/baselines.py"],
     "language_model": _RERANK,
+    "classifier": ["cloze_reader/classifier.py", "utils.py"],
     "reader": _READER,
     "ensemble": _READER,
     "reranker": _READER + _RERANK,
 }
 # These change no result: pages, a line of the log, and the device, which a fingerprint leaves out.
 _NO_EFFECT = ["cloze_reader.report", "cloze_reader.baselines.log_best_baseline", "theano_backend.gpu"]
+_NO_EFFECT += ["cloze_reader.classifier.Classifier"]  # `load` opens these too
 
 
 def source_hash(kind: str) -> str:

@@ -1,0 +1,126 @@
+"""What a notebook asks of any trained system, reader or classifier: to answer, predict and evaluate."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from cloze_reader.data.corpus import Corpus, corpus_of
+from cloze_reader.data.splits import Passages, warn_of_training_passages
+from cloze_reader.errors import UserError, warn
+from cloze_reader.evaluation.explanation import Explanation
+from cloze_reader.evaluation.predictions import Prediction, count_correct, to_predictions, write_predictions
+from cloze_reader.evaluation.scores import log_accuracy
+from cloze_reader.files import AnyPath
+from cloze_reader.formats import Questions, make_example
+from cloze_reader.formats.names import anonymise
+
+log = logging.getLogger(__name__)
+
+
+class Answer(Explanation):
+    """Made by `Model.answer`. The drawing code is slow to import, so it waits until it is needed."""
+
+    def save_html(self, path: AnyPath) -> None:
+        """Write one self-contained page: the answers, the shaded document and the matrix."""
+        from cloze_reader.report.attention import save_page
+
+        save_page(self, path)
+
+    def save_png(self, path: AnyPath) -> None:
+        """Draw the document-by-query matrix (AoA, CAS and GA). A .pdf or .svg name gives that format."""
+        from cloze_reader.report.matrix import save_picture
+
+        save_picture(self, path)
+
+    def _repr_html_(self) -> str:
+        from cloze_reader.report.attention import notebook_frame
+
+        return notebook_frame(self)
+
+
+class Answerer(ABC):
+    @property
+    @abstractmethod
+    def path(self) -> AnyPath: ...
+
+    @property
+    @abstractmethod
+    def passages(self) -> Passages: ...
+
+    @property
+    @abstractmethod
+    def finds_names(self) -> bool:
+        """Whether it was trained on entity markers, and so puts such in place of a text's names."""
+
+    @property
+    def has_matrix(self) -> bool:
+        """Whether its answers have a document-by-query matrix to draw."""
+        return False
+
+    def answer(
+        self,
+        document: str | Sequence[str],
+        question: str | Sequence[str],
+        candidates: Sequence[str] | None = None,
+        *,
+        nbest: int = 5,
+    ) -> Answer:
+        """Fill the gap (XXXXX, @placeholder or ___) in `question`. Texts are raw strings or token lists."""
+        example = make_example(document, question, candidates=candidates)
+        if example.gap is None:
+            raise UserError("the question has no gap; write XXXXX, @placeholder or ___ in place of one word")
+        example = anonymise(example) if self.finds_names else example
+        corpus = self._checked(Corpus.of([example]), nbest)
+        if absent := [example.spell(word) for word in example.candidates or () if word not in example.tokens]:
+            warn(f"not in the document, so never the reader's answer: {', '.join(absent)}")
+        seen = self._inspect(corpus)
+        (prediction,) = to_predictions(corpus, [seen["probabilities"]], nbest)
+        attention = seen.get("attention", np.zeros(len(example.tokens), np.float32))
+        if "matrix" in seen:  # without a β, as in CAS, the query's words weigh alike
+            seen.setdefault("beta", np.full(len(example.query), 1 / len(example.query), np.float32))
+        return Answer(example, prediction.nbest, attention, seen.get("matrix"), seen.get("beta"))
+
+    def predict(
+        self, questions: Questions | Corpus, *, nbest: int = 5, format: str | None = None
+    ) -> list[Prediction]:
+        """One for each question of a file, or of records as in JSON Lines, in their order."""
+        corpus = self._checked(corpus_of(questions, format, self.finds_names), nbest)
+        return to_predictions(corpus, self._scores(corpus), nbest)
+
+    def evaluate(self, questions: Questions | Corpus, *, format: str | None = None) -> float:
+        """The accuracy in per cent, on the questions that have an answer."""
+        corpus = corpus_of(questions, format, self.finds_names)
+        corpus.need_answers("give an accuracy")
+        warn_of_training_passages(corpus, self.passages)
+        right, asked = count_correct(self.predict(corpus, nbest=1))
+        return 100 * right / asked
+
+    def report(self, name: str, corpus: Corpus, output: AnyPath | None, nbest: int) -> list[Prediction]:
+        """For a command: predict, log the accuracy on the set of this name, and write the predictions."""
+        warn_of_training_passages(corpus, self.passages)
+        predictions = self.predict(corpus, nbest=nbest)
+        log_accuracy(name, predictions)
+        if output is not None:
+            write_predictions(output, predictions)
+            log.info(f"Wrote the {name.lower()} predictions to {output}")
+        return predictions
+
+    def _checked(self, corpus: Corpus, nbest: int) -> Corpus:
+        if not isinstance(nbest, int | np.integer) or nbest < 1:
+            raise UserError(f"nbest is {nbest!r}; ask for at least 1 answer")
+        self._check(corpus)
+        return corpus
+
+    @abstractmethod
+    def _check(self, corpus: Corpus) -> None:
+        """Refuse, or warn of, questions that this system is not made for."""
+
+    @abstractmethod
+    def _scores(self, corpus: Corpus) -> list[np.ndarray]:
+        """For each example, the probability of each of its choices."""
+
+    def _inspect(self, corpus: Corpus) -> dict[str, np.ndarray]:
+        """For a corpus of one example, its `_scores` and whatever else of `Outputs` the system has."""
+        return {"probabilities": self._scores(corpus)[0]}
