@@ -35,6 +35,7 @@ _TITLES = _set("""mr mrs ms miss dr prof professor sir dame rev president minist
     executive ceo officer inspector detective sergeant sgt captain capt lt col colonel gen coach spokesman
     spokeswoman pope""")
 _TITLES_OR_NAMES = _set("king queen prince princess lord lady general major justice")  # King Street
+_PORTFOLIOS = _set("State Defense Defence Staff Police")  # Secretary of State
 _PARTICLES = _set("& de da del della di du la le van von der den bin ibn al el")
 # York is not short for New York.
 _PLACE_PREFIXES = _set("""new north south east west northern southern eastern western central great upper
@@ -138,22 +139,27 @@ def _runs(words: list[str]) -> Iterator[tuple[int, Name]]:
     for place, word in enumerate([*words, ""]):
         if _is_capitalised(word):
             start, run, links = start if run else place, [*run, *links, word], []
-        elif run and (word in _PARTICLES or word == "of" and _takes_of(run[-1])):
+        elif run and (word in _PARTICLES or _is_link(run, word, words[place + 1 : place + 2])):
             links.append(word)
         elif run:
             yield start, tuple(run)
             run, links = [], []
 
 
-def _takes_of(word: str) -> bool:
-    return _is_common(word) and _plain(word) not in _TITLES | _TITLES_OR_NAMES
+def _is_link(run: list[str], word: str, following: list[str]) -> bool:
+    """As in "Bank of England" and "People's Party", but not in "Ann of Oslo" or "Spain's Red Cross"."""
+    if word == "'s":
+        return len(run) == 1 and all(map(_is_common, [*run, *following]))
+    return word == "of" and _is_common(run[-1])
 
 
 def _without_titles(run: Name) -> Iterator[Name]:
     """The names in a run: "Russian Prime Minister Dmitry Medvedev" has two. A month alone is none."""
     is_title = [
-        _plain(word) in _TITLES or (_plain(word) in _TITLES_OR_NAMES and not _is_common(following))
-        for word, following in zip(run, [*run[1:], "the"], strict=False)
+        _plain(word) in _TITLES
+        or (_plain(word) in _TITLES_OR_NAMES and (after == "of" or not _is_common(after)))
+        or (before == "of" and word in _PORTFOLIOS and not _TITLES.isdisjoint(map(_plain, run)))
+        for before, word, after in zip(["", *run], run, [*run[1:], "the"], strict=False)
     ]
     for titles, group in groupby(range(len(run)), is_title.__getitem__):
         places = list(group)
