@@ -67,9 +67,11 @@ READERS = {
         "stanford",
         paper=dict(att_func="bilinear", relabeling=True, word_dropout=False, gap_guide=0),
         by_data_set={"dailymail": _sizes(100, 256)},
-        aids=AIDS | dict(gap_guide=3000),
-        # GloVe's numbers spread over about ±0.7, and the markers have no vectors there.
-        with_aids=dict(optimizer="adam", learning_rate={"adam": 0.002}, embedding_range=0.7),
+        aids=AIDS | dict(gap_guide=2000, average_weights=1000),
+        # GloVe's numbers spread over about ±0.7, and it has no vectors for the markers.
+        with_aids=dict(
+            optimizer="adam", learning_rate={"adam": 0.002}, embedding_range=0.7, dropout_rate=0.0
+        ),
         glove=True,
         departure="Each element of the gradient is clipped, as in the authors' code, and not its norm",
         unguided="A long plateau is normal: accuracy may stay flat for an epoch. --aids True avoids it",

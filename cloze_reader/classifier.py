@@ -273,7 +273,7 @@ def _check_outputs(args: Namespace) -> None:
 
 
 def get_args(argv: Sequence[str] | None) -> Namespace:
-    parser = cli.Parser(prog="python -m cloze_reader.classifier", description=__doc__)
+    parser = cli.Parser(prog=cli.program("cloze-classifier", "cloze_reader.classifier"), description=__doc__)
     flag = cli.flag_adder(parser.add_argument_group("data"))
     flag("train_file", "questions to learn from, with candidates or entity markers, in any format")
     flag("dev_file", "questions to answer")

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from numbers import Real
+from pathlib import Path
 from typing import Any, NoReturn
 
 from cloze_reader.errors import Diverged, UserError, warnings_to
@@ -23,6 +24,11 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message}; see --help")
+
+
+def program(command: str, module: str) -> str:
+    """How the user started it: as an installed command, or as a module."""
+    return command if Path(sys.argv[0]).name == command else f"python -m {module}"
 
 
 @contextmanager

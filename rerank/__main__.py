@@ -2,11 +2,9 @@
 
 import argparse
 import math
-import sys
 from collections.abc import Sequence
-from pathlib import Path
 
-from cloze_reader.cli import Flag, Parser, as_command, count, flag_adder, positive, real, seed
+from cloze_reader.cli import Flag, Parser, as_command, count, flag_adder, positive, program, real, seed
 from cloze_reader.errors import UserError
 from cloze_reader.formats import FORMATS
 from rerank.commands import apply, baseline, train
@@ -19,7 +17,7 @@ PRETRAINED = "a causal language model's name at Hugging Face, or its folder"
 @as_command()
 def main(argv: Sequence[str] | None = None) -> None:
     """Run `train`, `apply` or `baseline`. A mistake exits with status 2 and one line."""
-    prog = "cloze-rerank" if Path(sys.argv[0]).name == "cloze-rerank" else "python -m rerank"
+    prog = program("cloze-rerank", "rerank")
     parser = Parser(prog=prog, description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
     for run, add_flags in (train, _train_flags), (apply, _apply_flags), (baseline, _baseline_flags):

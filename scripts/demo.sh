@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Train an AoA Reader on synthetic stories, re-rank its answers, and question the model that ships.
+# Train an AoA Reader on synthetic stories, re-rank its answers, and question the two models that ship.
 # usage: scripts/demo.sh [OUT_DIR]   (default: runs/demo)
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -9,7 +9,7 @@ python() { PYTHONPATH=$root "$root/.venv/bin/python" -P "$@"; }
 step() { printf '\n== %s\n' "$*"; }
 
 step "Writing the synthetic sample"
-python "$root/data/stories.py" --out_dir "$out"
+python "$root/data/stories.py" --out_dir "$out" --made_up 0.3
 
 step "Training an AoA Reader"
 python "$root/main.py" --reader aoa --gap_guide 2000 --embedding_size 64 --hidden_size 64 -lr 0.005 \
@@ -33,3 +33,7 @@ question='"Thank you, XXXXX," said Martha, as she stepped out of the boat.'
 step "Asking the small model that ships, about data/story.txt: $question"
 python "$root/ask.py" --document "$root/data/story.txt" --question "$question" --html "$out/attention.html"
 echo "See what it read: $out/attention.html"
+
+question='XXXXX warns that the new pier will block the harbour.'
+step "Asking the news model, about data/article.txt: $question"
+python "$root/ask.py" --pre_trained news --document "$root/data/article.txt" --question "$question"

@@ -1,14 +1,27 @@
 #!/usr/bin/env bash
-# Make one of the tables of docs/results.md, whose rows differ in their seeds and word vectors.
-# usage: scripts/table_published.sh NE|CN|paper_size|ga|gpt2 DATA_DIR OUT_DIR [flags for table_cbt.sh]
+# Make one of the tables of docs/results.md, whose rows differ in their seeds, sizes and word vectors.
+# usage: scripts/table_published.sh news|NE|CN|paper_size|ga|gpt2 DATA_DIR OUT_DIR [flags for the table's script]
 set -euo pipefail
-if [ $# -lt 3 ] || [[ ! $1 =~ ^(NE|CN|paper_size|ga|gpt2)$ ]]; then
-  echo "error: usage: $0 NE|CN|paper_size|ga|gpt2 DATA_DIR OUT_DIR [flags for table_cbt.sh]" >&2
+if [ $# -lt 3 ] || [[ ! $1 =~ ^(news|NE|CN|paper_size|ga|gpt2)$ ]]; then
+  echo "error: usage: $0 news|NE|CN|paper_size|ga|gpt2 DATA_DIR OUT_DIR [flags for the table's script]" >&2
   exit 2
 fi
 name=$1 data=$2
-table=("$(dirname "$0")/table_cbt.sh" --data_dir "$data" --out_dir "$3" --num_epoches 1 --threads 1 "${@:4}")
+baselines=(frequency exclusive_frequency sliding_window word_distance kneser_ney)
 
+if [ "$name" = news ]; then
+  table=("$(dirname "$0")/table_cnn.sh" --data_dir "$data" --out_dir "$3" --threads 1 "${@:4}")
+  glove=(--embedding_file "$data/glove.6B.50d.subset.txt.xz")
+  aided=("${glove[@]}" --aids True --lr_decay 0.5 --num_epoches 3)
+  "${table[@]}" --rows "${baselines[@]}"
+  "${table[@]}" --max_train 40000 --rows classifier without_{in_passage,in_question,frequency,position,ngram,distance,cooccurrence}
+  "${table[@]}" --seeds 1 --rows stanford "${glove[@]}" --num_epoches 9
+  "${table[@]}" --seeds 1 2 3 4 --rows stanford_ensemble "${aided[@]}"
+  "${table[@]}" --seeds 1 --rows stanford_plain "${aided[@]}"
+  exec "${table[@]}" --seeds 1 --rows as cas_renormalised aoa_reranked --preset laptop --lr_decay 0.5 --num_epoches 2 --eval_iter 1000
+fi
+
+table=("$(dirname "$0")/table_cbt.sh" --data_dir "$data" --out_dir "$3" --num_epoches 1 --threads 1 "${@:4}")
 if [ "$name" = paper_size ]; then
   exec "${table[@]}" --sets NE --seeds 1 --rows aoa --aids True
 elif [ "$name" = ga ]; then
@@ -17,7 +30,7 @@ elif [ "$name" = gpt2 ]; then
   exec "${table[@]}" --preset laptop --seeds 1 2 3 4 --rows gpt2 aoa_ensemble_gpt2
 fi
 table+=(--sets "$name" --preset laptop)
-once=(frequency exclusive_frequency sliding_window word_distance kneser_ney as cas_renormalised)
+once=("${baselines[@]}" as cas_renormalised)
 [ "$name" = CN ] || once+=(aoa_unaided)
 "${table[@]}" --seeds 1 --rows stanford --embedding_size 100 --embedding_file "$data/glove.6B.100d.head.txt" --optimizer adam
 "${table[@]}" --seeds 1 --rows "${once[@]}"

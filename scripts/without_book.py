@@ -8,9 +8,9 @@ import numpy as np
 
 from cloze_reader.cli import Parser, as_command
 from cloze_reader.errors import UserError
+from cloze_reader.evaluation.results import read_result
 from cloze_reader.files import read_text
 from cloze_reader.formats import read_examples
-from scripts.tables.results import read_result
 
 PHRASE = 5  # words
 

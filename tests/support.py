@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -42,3 +43,10 @@ def refusal(*arguments, **options):
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.S | re.M)
+
+
+def news_question():
+    """The flags of the README's command."""
+    lines = "".join(blocks("README.md", "sh")).replace("\\\n", "").splitlines()
+    words = shlex.split(next(line for line in lines if "--pre_trained news" in line))[2:]
+    return [str(ROOT / word) if word.startswith("data/") else word for word in words]

@@ -94,7 +94,9 @@ def test_booleans(value, meant):
         ("--reader cas --preset laptop", "adam", 0.002),
         ("--reader cas --preset laptop --aids False", "adam", 0.0005),
         ("--reader cas --preset cbt-ne --aids", "adam", 0.0005),
-        (f"--preset laptop {GLOVE}", "sgd", 0.1),
+        (f"--preset laptop --aids False {GLOVE}", "sgd", 0.1),
+        (f"--aids {GLOVE}", "adam", 0.002),
+        (f"--aids --optimizer sgd {GLOVE}", "sgd", 0.1),
     ],
 )
 def test_the_learning_rate_follows_the_optimiser_and_never_leads_it(arguments, optimizer, rate):
@@ -112,9 +114,11 @@ def test_the_learning_rate_follows_the_optimiser_and_never_leads_it(arguments, o
         ("--reader aoa --preset laptop --l2 0.5", (2000, True, 0.5, 400, True, 1, 0.5)),
         ("--reader aoa --aids --count_vectors False", (2000, False, 0.5, 400, True, 0.05, 0.0001)),
         (f"--reader aoa --aids {GLOVE}", (2000, False, 0.5, 400, True, 0.05, 0.0001)),
-        ("--reader aoa --aids --lowercase --word_dropout False", (2000, True, 0, 400, False, 1, 0)),
+        ("--reader aoa --aids --lowercase --word_dropout False", (2000, True, 0, 400, True, 1, 0)),
         ("--reader aoa --count_vectors True", (0, True, 0, 0, False, 1, 0)),
-        ("--reader stanford --preset laptop", (0, False, 0, 400, True, 0.01, 0)),
+        (f"--reader stanford --preset laptop {GLOVE}", (2000, False, 0, 1000, True, 0.7, 0)),
+        (f"--reader stanford --aids --att_func avg {GLOVE}", (0, False, 0, 1000, True, 0.7, 0)),
+        ("--reader stanford --preset laptop --aids False", (0, False, 0, 0, False, 0.01, 0)),
     ],
 )
 def test_aids_are_asked_for_together_or_one_by_one(arguments, values):
@@ -130,7 +134,7 @@ def test_aids_are_asked_for_together_or_one_by_one(arguments, values):
         *("--hide_names 0.5", "--in_query", "--reader aoa --relabeling", "--reader aoa --cas_softmax"),
         *("--reader aoa --lowercase --hide_names 0.5", "--reader as --word_dropout"),
         *(
-            "--word_dropout False --share_documents",
+            "--att_func last --gap_guide 5",
             f"{GLOVE} --count_vectors",
             "--pre_trained m --count_vectors",
         ),

@@ -11,12 +11,12 @@ import zipfile
 import pytest
 
 from tests.runs import flags
-from tests.support import ROOT
+from tests.support import ROOT, news_question
 
 pytestmark = pytest.mark.slow
 
 UV = shutil.which("uv") or ROOT / ".tools/bin/uv"
-COMMANDS = ["cloze-reader", "cloze-ask", "cloze-rerank", "cloze-report"]
+COMMANDS = ["cloze-reader", "cloze-ask", "cloze-classifier", "cloze-rerank", "cloze-report"]
 ASK = ["--document", ROOT / "data/story.txt", "--question", '"Climb in," said XXXXX.', "--json"]
 
 
@@ -75,6 +75,8 @@ def test_the_installed_commands_work_beside_a_users_own_utils(request, source, t
     command("cloze-report", *dev, "--metrics_file", "model.metrics.jsonl")
     assert "Learning curves" in (home / "report.html").read_text("utf-8")
     assert json.loads(command("cloze-ask", *ASK, "--html", "page.html"))["prediction"] == "Tom"
+    assert "%  Tomas Brekke" in command("cloze-ask", *news_question()).splitlines()[0]
+    assert "Dev accuracy" in command("cloze-classifier", *train[:2], *dev)
 
 
 def test_the_demos_reader_is_30_points_ahead_of_counting_words(tmp_path):
@@ -87,3 +89,4 @@ def test_the_demos_reader_is_30_points_ahead_of_counting_words(tmp_path):
     assert accuracy("aoa") >= accuracy("frequency") + 30
     assert all(f"{accuracy(name):.2f} %" in output for name in ("aoa", "frequency", "reranked"))
     assert "%  Tom" in output and (tmp_path / "attention.html").exists()
+    assert "%  Tomas Brekke" in output and accuracy("reranked") >= accuracy("aoa") + 3

@@ -163,3 +163,9 @@ def test_help_is_grouped_shows_defaults_and_loads_no_theano():
     result = python("-X", "importtime", "main.py", "--help")
     assert "training:" in result.stdout and "(default: 1013)" in result.stdout
     assert "theano" not in result.stderr
+
+
+@pytest.mark.parametrize("aids, times", [(False, 1), (True, 0)])
+def test_the_log_says_once_that_the_papers_plateau_is_normal(tiny_sample, tmp_path, capsys, aids, times):
+    run(*flags(tiny_sample, tmp_path / "model", "--num_epoches", 2, "--aids", aids, reader="stanford"))
+    assert capsys.readouterr().out.count("plateau is normal") == times

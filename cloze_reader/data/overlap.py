@@ -56,6 +56,8 @@ def log_overlap(train: Corpus, others: dict[str, Corpus]) -> None:
         for name, corpus in others.items()
         if len(corpus)
     }
+    if not sets:
+        return
     asked = np.concatenate([runs.values for pair in sets.values() for runs in pair])
     seen = np.unique(_runs_among(train, asked).values)
     for name, pair in sets.items():

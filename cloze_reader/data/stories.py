@@ -2,9 +2,13 @@
 
 Each of a story's 20 sentences ties a name to a thing or a place, and the query restates one of them with
 a word blanked. All ten candidates stand equally often in the story, so counting words gives only chance.
+
+A share of the stories may be about made-up things, and their query repeats its sentence word for word. A
+reader has seen such words too seldom to tell them apart, but the re-ranker's local language model can.
 """
 
 import random
+from itertools import product
 from pathlib import Path
 
 from cloze_reader.errors import UserError
@@ -20,6 +24,7 @@ SEED = 1013
 _NAMES = "Ada Ben Cora Dan Eve Finn Gus Hana Ivo June Kit Leo"
 _THINGS = "apples bells books bread candles cheese drums honey kites maps ribbons spoons"
 _PLACES = "Athens Cairo Delhi Dublin Kyoto Lima Lisbon Nairobi Oslo Paris Quito Rome"
+_MADE_UP = ["".join(letters) for letters in product(*["bdfgklmnprstvz", "aeiou"] * 2, "lnr")]
 _ABOUT_THINGS = (
     "{name} bought {noun} .",
     "{name} wanted {noun} .",
@@ -40,6 +45,7 @@ def write_sample(
     valid: int = SIZES["valid"],
     test: int = SIZES["test"],
     seed: int = SEED,
+    made_up: float = 0.0,
 ) -> None:
     """Write train.txt, valid.txt and test.txt. The size of one split does not change the others."""
     counts = {"train": train, "valid": valid, "test": test}
@@ -49,19 +55,23 @@ def write_sample(
             raise UserError("is not this sample, and would be overwritten; choose another --out_dir", path)
     for split, count in counts.items():
         rng = random.Random(f"{seed} {split}")
-        write_lines(Path(out_dir, f"{split}.txt"), (_story(rng) for _ in range(count)))
+        write_lines(Path(out_dir, f"{split}.txt"), (_story(rng, made_up) for _ in range(count)))
 
 
 def _is_sample(path: Path) -> bool:
-    ours = set(" ".join([_NAMES, _THINGS, _PLACES, GAP, *_ABOUT_THINGS, *_ABOUT_PLACES]).encode().split())
+    ours = set(
+        " ".join([_NAMES, _THINGS, _PLACES, GAP, *_MADE_UP, *_ABOUT_THINGS, *_ABOUT_PLACES]).encode().split()
+    )
     with path.open("rb") as file:
         lines = (line.replace(b"|", b" ").split() for line in file if line.strip())
         return all(number.isdigit() and words and ours.issuperset(words) for number, *words in lines)
 
 
-def _story(rng: random.Random) -> str:
+def _story(rng: random.Random, made_up: float) -> str:
     names = rng.sample(_NAMES.split(), CBT_CANDIDATES)
     things, places = (rng.sample(nouns.split(), CBT_CANDIDATES) for nouns in (_THINGS, _PLACES))
+    if repeats := made_up and rng.random() < made_up:
+        things = rng.sample(_MADE_UP, CBT_CANDIDATES)
     # Every name has one thing and one place.
     facts = [
         (name, noun, wordings)
@@ -74,5 +84,7 @@ def _story(rng: random.Random) -> str:
     name, noun, wordings = rng.choice(facts)
     answer, candidates = rng.choice([(name, names), (noun, things if noun in things else places)])
     restated = rng.choice(wordings).format(name=name, noun=noun).split()
+    if repeats:
+        restated = next(words for words in story if noun in words)
     query = [GAP if word == answer else word for word in restated]
     return cbt_text(Example(story, query, query.index(GAP), answer, sorted(candidates)))

@@ -2,13 +2,15 @@
 
 import json
 import math
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain, count
 
 import numpy as np
 
 from cloze_reader.data.corpus import Corpus
-from cloze_reader.errors import UserError
+from cloze_reader.errors import UserError, warn
 from cloze_reader.files import AnyPath, read_lines, write_lines
 from cloze_reader.formats.example import Example
 from cloze_reader.formats.written import Written
@@ -138,11 +140,16 @@ def has_found_names(path: AnyPath) -> bool:
     return any('"found_names"' in line for _, line in read_lines(path))
 
 
-def read_matching(path: AnyPath, examples: Sequence[Example], data_path: AnyPath) -> list[Prediction]:
-    """Each example's prediction, with its own answers and spellings. Those for other data are refused."""
+def read_matching(
+    path: AnyPath, examples: Sequence[Example], data_path: AnyPath, bare: bool = False
+) -> list[Prediction]:
+    """Each example's prediction, with its own answers and spellings. Those for other data are refused.
+
+    With `bare`, a line may also be just an answer, or JSON with only a "prediction"; it then has no `nbest`.
+    """
     remedy = "give the file that these predictions were made from, or predict again"
     ids = [position if example.id is None else example.id for position, example in enumerate(examples)]
-    lines = _numbered(path, ids)
+    lines = _bare_answers(path, ids) if bare and not _is_json(path) else _numbered(path, ids, bare)
     if len(lines) != len(examples):
         raise UserError(
             f"{len(lines)} predictions, but {data_path} has {len(examples)} examples; {remedy}", path
@@ -161,13 +168,15 @@ def read_matching(path: AnyPath, examples: Sequence[Example], data_path: AnyPath
         )
         raise UserError(f"{cause} {data_path}; {remedy}", path)
 
-    matched = []
+    matched, no_choices = [], []
     for place, ((number, prediction), example) in enumerate(zip(lines, examples, strict=True), 1):
         question = f"example {place} of {data_path}"
         prediction = prediction.in_tokens(example.written)  # a file may also spell its words as tokens
         possible = {*example.tokens, *(example.candidates or ())}
         if strays := [choice.word for choice in prediction.nbest if choice.word not in possible]:
             raise UserError(f"{strays[0]!r} is not in {question}; {remedy}", path, number)
+        if not prediction.nbest and prediction.prediction not in example.choices:
+            no_choices.append(f"{prediction.prediction!r} on line {number}")
         if example.answer is not None:
             if prediction.answer is not None and prediction.answer not in example.answers:
                 theirs, ours = example.spell(prediction.answer), example.spell(example.answer)
@@ -175,28 +184,48 @@ def read_matching(path: AnyPath, examples: Sequence[Example], data_path: AnyPath
                 raise UserError(f"{cause}; {remedy}", path, number)
             prediction = replace(prediction, answer=example.answer, other_answers=example.other_answers)
         matched.append(prediction.spelled(example.written))
+    if no_choices:
+        cause = f"{len(no_choices)} of its {len(lines)} answers are no candidate of their question"
+        warn(f"{cause} (first, {no_choices[0]}), and count as wrong", path)
     return matched
 
 
-def _numbered(path: AnyPath, ids: Sequence[str | int]) -> list[tuple[int, Prediction]]:
+def _is_json(path: AnyPath) -> bool:
+    return bool(re.match(r"\s*\{\s*\S", next(line for _, line in read_lines(path) if line.strip())))
+
+
+def _bare_answers(path: AnyPath, ids: Sequence[str | int]) -> list[tuple[int, Prediction]]:
+    """An empty line is a question left unanswered, unless the count is right only without such lines."""
+    lines = [(number, line.strip()) for number, line in read_lines(path)]
+    while len(lines) > len(ids) and not lines[-1][1]:
+        lines.pop()
+    lines = lines if len(lines) == len(ids) else [pair for pair in lines if pair[1]]
+    return [
+        (n, Prediction(id, word, None, [])) for (n, word), id in zip(lines, chain(ids, count()), strict=False)
+    ]
+
+
+def _numbered(path: AnyPath, ids: Sequence[str | int], bare: bool = False) -> list[tuple[int, Prediction]]:
     """Each prediction, after its line. One that has no id takes that of its place in `ids`, or its place."""
     lines = []
     for place, (number, line) in enumerate(pair for pair in read_lines(path) if pair[1].strip()):
         try:
-            lines.append((number, _parse(json.loads(line), ids[place] if place < len(ids) else place)))
-        except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
+            lines.append((number, _parse(json.loads(line), ids[place] if place < len(ids) else place, bare)))
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
             shape = '"nbest": [{"word": ..., "prob": ...}, ...] and probabilities from 0 to 1'
+            shape = '"prediction": "...", or with ' * bare + shape
             cause = f"not a whole prediction; each line is JSON with {shape}"
             raise UserError(f"{cause}. If the file was cut short, predict again", path, number) from None
     return lines
 
 
-def _parse(record: dict, id: str | int) -> Prediction:
-    nbest = [Choice(item["word"], float(item["prob"]), item.get("features")) for item in record["nbest"]]
+def _parse(record: dict, id: str | int, bare: bool) -> Prediction:
+    listed = record.get("nbest") or [] if bare and "prediction" in record else record["nbest"]
+    nbest = [Choice(item["word"], float(item["prob"]), item.get("features")) for item in listed]
     sound = [isinstance(c.word, str) and math.isfinite(c.prob) and 0 <= c.prob <= 1.001 for c in nbest]
-    if not nbest or not all(sound):
+    if not (nbest or bare) or not all(sound):
         raise ValueError
-    best, answer = record.get("prediction", nbest[0].word), record.get("answer")
+    best, answer = record["prediction"] if "prediction" in record else nbest[0].word, record.get("answer")
     answers = record.get("answers") or []
     if not isinstance(answer, str | None) or not all(isinstance(word, str) for word in answers + [best]):
         raise ValueError

@@ -37,6 +37,7 @@ _TITLES = _set("""mr mrs ms miss dr prof professor sir dame rev president minist
 _TITLES_OR_NAMES = _set("king queen prince princess lord lady general major justice")  # King Street
 _PORTFOLIOS = _set("State Defense Defence Staff Police")  # Secretary of State
 _PARTICLES = _set("& de da del della di du la le van von der den bin ibn al el")
+_COMPANIES = _set("inc corp corporation co ltd plc group holdings")
 # York is not short for New York.
 _PLACE_PREFIXES = _set("""new north south east west northern southern eastern western central great upper
     lower lake mount port fort saint st san latin""")
@@ -149,7 +150,7 @@ def _runs(words: list[str]) -> Iterator[tuple[int, Name]]:
 def _is_link(run: list[str], word: str, following: list[str]) -> bool:
     """As in "Bank of England" and "People's Party", but not in "Ann of Oslo" or "Spain's Red Cross"."""
     if word == "'s":
-        return len(run) == 1 and all(map(_is_common, [*run, *following]))
+        return all(map(_is_common, [*run, *following]))
     return word == "of" and _is_common(run[-1])
 
 
@@ -204,7 +205,7 @@ def _short_forms(words: list[str]) -> Iterator[Name]:
     if plain[0] not in _PLACE_PREFIXES and not {"of", "&"} & set(plain):
         yield from (plain[start:] for start in range(1, len(plain)))
         yield plain[0], plain[-1]
-        if not any(map(_is_common, words[1:])):
+        if plain[1] in _COMPANIES or not any(map(_is_common, words[1:])):
             yield plain[:1]
 
 

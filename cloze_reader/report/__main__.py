@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from cloze_reader.cli import Parser, as_command, count, real, seed
+from cloze_reader.cli import Parser, as_command, count, program, real, seed
 from cloze_reader.evaluation.predictions import describe_accuracy
 from cloze_reader.evaluation.significance import mcnemar_p, paired_bootstrap, wilson_interval
 from cloze_reader.files import atomic, write_lines
@@ -94,9 +94,8 @@ def compare(argv: Sequence[str], prog: str) -> None:
     files = parser.add_argument_group("files")
     files.add_argument("--dev_file", required=True, help="the questions, with their answers")
     files.add_argument("--format", choices=list(FORMATS), help="their format (default: recognise it)")
-    files.add_argument(
-        "--predictions_file", required=True, nargs=2, metavar=("P1", "P2"), help="the two systems"
-    )
+    systems = "the two systems: predictions as JSON Lines, one bare answer a line, or a table's result file"
+    files.add_argument("--predictions_file", required=True, nargs=2, metavar="FILE", help=systems)
     draws = parser.add_argument_group("bootstrap")
     draws.add_argument("--resamples", type=real(100, 1_000_001, int), default=10_000, help="(default: 10000)")
     draws.add_argument("--seed", type=seed, default=0, help="of the resampling (default: %(default)s)")
@@ -128,7 +127,7 @@ def compare(argv: Sequence[str], prog: str) -> None:
 @as_command()
 def main(argv: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if argv is None else argv)
-    prog = "cloze-report" if Path(sys.argv[0]).name == "cloze-report" else "python -m cloze_reader.report"
+    prog = program("cloze-report", "cloze_reader.report")
     if arguments[:1] == ["compare"]:
         compare(arguments[1:], f"{prog} compare")
     else:

@@ -13,6 +13,7 @@ import numpy as np
 
 from cloze_reader.errors import UserError
 from cloze_reader.evaluation.predictions import Prediction, has_found_names, read_matching
+from cloze_reader.evaluation.results import Counts, Result, is_result, read_result
 from cloze_reader.files import AnyPath, read_lines
 from cloze_reader.formats import read_compactly
 from cloze_reader.formats.example import ENTITY_PREFIX, Example, is_entity
@@ -21,16 +22,15 @@ ENDINGS = (".jsonl", ".json", ".metrics", ".predictions", ".safetensors")
 LAST_RANK = 10
 
 Buckets = dict[str, list[int]]  # for each label, the indices of its examples
-Counts = dict[str, list[int]]  # for each label, [right, asked]
 
 
 @dataclass(frozen=True)
 class System:
-    """One predictions file, on the questions that have an answer."""
+    """One file of predictions, or one result file, on the questions that have an answer."""
 
     name: str
     examples: list[Example]  # as this system read them: with or without markers for their names
-    predictions: list[Prediction]
+    predictions: list[Prediction]  # a result file has none
     correct: list[bool]
 
     def count(self, buckets: Buckets) -> Counts:
@@ -64,18 +64,34 @@ class LearningCurve:
 def read_systems(
     dev_file: AnyPath, data_format: str | None, paths: Sequence[AnyPath], names: Sequence[str]
 ) -> tuple[list[Example], list[System]]:
-    """The questions that have an answer, and what each predictions file said to them."""
+    """The questions that have an answer, and how each file answered them."""
     read = cache(lambda find_names: read_compactly(dev_file, data_format, find_names=find_names))
     systems = []
     for name, path in zip(names, paths, strict=False):
         examples = read(has_found_names(path))
         if not (scored := [index for index, example in enumerate(examples) if example.answer is not None]):
             raise UserError("has no answers to score against; give questions with their answers", dev_file)
-        predictions = read_matching(path, examples, dev_file)
+        if is_result(path):
+            if not is_made_on(result := read_result(path), examples):
+                cause = f"was made on other questions than those of {dev_file}"
+                own = f"{result.questions['test']:,} test questions of {result.title}, {result.set}"
+                remedy = f"give the {own}, in their order"
+                raise UserError(f"{cause}; {remedy}", path)
+            systems.append(System(name, examples, [], result.unpack(result.marks).tolist()))
+            continue
+        predictions = read_matching(path, examples, dev_file, bare=True)
         answered = [predictions[index] for index in scored]
         correct = [prediction.correct for prediction in answered]
         systems.append(System(name, [examples[index] for index in scored], answered, correct))
     return systems[0].examples, systems
+
+
+def is_made_on(result: Result, examples: list[Example]) -> bool:
+    """A result holds no text, but only on its own questions do its marks give its counts by bucket."""
+    system = System(result.name, examples, [], result.unpack(result.marks).tolist())
+    return len(examples) == len(system.correct) and all(
+        system.count(buckets(examples)) == getattr(result, name) for name, (buckets, _) in ANALYSES.items()
+    )
 
 
 def read_run(path: AnyPath, name: str) -> LearningCurve:
@@ -155,7 +171,7 @@ def confident_mistakes(system: System) -> list[tuple[Example, Prediction, float]
     """Each wrong answer with its probability, the most probable first."""
     mistakes = [
         (example, said, next((c.prob for c in said.nbest if c.word == said.prediction), 0.0))
-        for example, said, right in zip(system.examples, system.predictions, system.correct, strict=True)
+        for example, said, right in zip(system.examples, system.predictions, system.correct, strict=False)
         if not right
     ]
     return sorted(mistakes, key=lambda mistake: -mistake[2])

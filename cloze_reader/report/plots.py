@@ -3,8 +3,9 @@
 import io
 import logging
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import cloze_reader.report._matplotlib  # noqa: F401
 
@@ -15,9 +16,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from cloze_reader.evaluation.results import Counts
 from cloze_reader.evaluation.significance import wilson_interval
 from cloze_reader.outputs import MAKER
-from cloze_reader.report.analysis import Counts, LearningCurve
+from cloze_reader.report.analysis import LearningCurve
 
 INK, MUTED, RULE, BLUE, ORANGE = "#1d2430", "#667085", "#dde1e7", "#1f5fae", "#d9730d"
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333"]  # Okabe and Ito's
@@ -91,15 +93,29 @@ def learning_curves(runs: Sequence[LearningCurve]) -> bytes:
         figure = Figure(figsize=SIZE, layout="constrained")
         panels = {"train_loss": "Training loss", "dev_accuracy": "Validation accuracy (%)"}
         for axes, (field, label) in zip(figure.subplots(1, 2), panels.items(), strict=True):
-            for index, run in enumerate(runs):
-                updates = [evaluation.update for evaluation in run.evaluations]
-                values = [getattr(evaluation, field) for evaluation in run.evaluations]
-                axes.plot(updates, values, markersize=3, markevery=len(updates) // 40 + 1, **_look(index))
-            axes.set(xlabel="Updates", ylabel=label)
-            axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
-            axes.xaxis.set_major_formatter("{x:,.0f}")
-            axes.grid(axis="y")
+            curves = [{step.update: getattr(step, field) for step in run.evaluations} for run in runs]
+            _draw_curves(axes, curves, label)
         return _finish(figure, names)
+
+
+def validation_curves(curves: Mapping[str, Mapping[str, float]]) -> bytes:
+    """For each name, the accuracy by update, as a result file has it."""
+    with drawing(curves):
+        figure = Figure(figsize=SIZE, layout="constrained")
+        by_update = [{float(update): value for update, value in curve.items()} for curve in curves.values()]
+        _draw_curves(figure.subplots(), by_update, "Validation accuracy (%)")
+        return _finish(figure, list(curves))
+
+
+def _draw_curves(axes: Any, curves: Sequence[Mapping[float, float]], label: str) -> None:
+    for index, curve in enumerate(curves):
+        axes.plot(
+            list(curve), list(curve.values()), markersize=3, markevery=len(curve) // 40 + 1, **_look(index)
+        )
+    axes.set(xlabel="Updates", ylabel=label)
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.grid(axis="y")
 
 
 def accuracy_plot(names: Sequence[str], counts: Sequence[Counts], label: str) -> bytes:

@@ -8,15 +8,16 @@ from collections.abc import Sequence
 
 from cloze_reader.cli import as_command
 from cloze_reader.errors import UserError
+from cloze_reader.evaluation.results import read_result, read_results, write_result
 from cloze_reader.files import write_lines
 from cloze_reader.outputs import check_folder_of
+from cloze_reader.report.analysis import read_systems
 from scripts.tables.data import GLOVE, built_in_sample, find_data, has_official
 from scripts.tables.estimate import print_estimate
 from scripts.tables.execution import RunFailed, run_here, run_on_slurm
 from scripts.tables.flags import parse, slurm_parameters
 from scripts.tables.papers import TABLES
-from scripts.tables.rendering import accuracy_grid, check_outputs, duration, write_plots, write_tables
-from scripts.tables.results import read_result, read_results, write_result
+from scripts.tables.rendering import check_outputs, duration, legend, overview_grid, write_plots, write_tables
 from scripts.tables.runs import (
     TableRun,
     check_extra_flags,
@@ -27,7 +28,7 @@ from scripts.tables.runs import (
     waves,
     why_to_run,
 )
-from scripts.tables.summary import Summary, summarise
+from scripts.tables.summary import Added, Summary, summarise
 
 
 @as_command()
@@ -37,6 +38,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         raise UserError(f"run one of {', '.join(f'scripts/table_{name}.sh' for name in TABLES)} instead")
     args = parse(table, sys.stdin.read().splitlines(), arguments)
     check_outputs(args.out_dir / table, TABLES[table])
+    added = _read_added(args)
     if not args.table_only:
         runs = _plan(table, args)
         if args.dry_run:
@@ -47,16 +49,25 @@ def main(argv: Sequence[str] | None = None) -> None:
     elif not any(read_results(args.out_dir, name) for name in args.sets):
         raise UserError("holds no result files of this table; check the path, or run it first", args.out_dir)
 
-    summaries = _write(table, args)
+    summaries = _write(table, args, added)
     for summary in summaries:
-        grid = accuracy_grid(summary)
+        grid = overview_grid(summary)
         widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
-        lines = ["  ".join(map(str.ljust, cells[:-1], widths)).rstrip() for cells in grid]
-        print("", summary.title, *lines, *summary.notes, sep="\n")
+        lines = ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in grid]
+        print("", summary.title, legend(summary), *lines, *summary.notes, sep="\n")
     print(f"\nWrote {args.out_dir / table}.md, .csv and .tex")
     for summary in summaries:
-        if summary.plotted:
-            print("Wrote", ", ".join(map(str, write_plots(args.out_dir, summary))))
+        if plots := list(write_plots(args.out_dir, summary)):
+            print("Wrote", ", ".join(map(str, plots)))
+
+
+def _read_added(args: Namespace) -> list[Added]:
+    if not args.file_rows:
+        return []
+    questions = args.test_file or find_data(args.sets[0], args.data_dir, args.work_dir).files["test"]
+    paths, names = [row.path for row in args.file_rows], [row.name for row in args.file_rows]
+    _, systems = read_systems(questions, None, paths, names)
+    return [Added(row.label, system, questions) for row, system in zip(args.file_rows, systems, strict=True)]
 
 
 def _plan(table: str, args: Namespace) -> list[TableRun]:
@@ -139,14 +150,15 @@ def _carry_out(table: str, args: Namespace, runs: Sequence[TableRun]) -> None:
         sys.exit(f"error: {failure}")
 
 
-def _write(table: str, args: Namespace) -> list[Summary]:
+def _write(table: str, args: Namespace, added: Sequence[Added] = ()) -> list[Summary]:
     """The table shows every result file, not just those of this call, unless --table_only narrows it."""
     narrow = args.table_only and args.named_rows
     summaries = []
     for name in TABLES[table]:
         results = read_results(args.out_dir, name)
         if name in args.sets or (results and not args.table_only):
-            summaries.append(summarise(name, args.rows if narrow else args.all_rows, results, not narrow))
+            rows, own = args.rows if narrow else args.all_rows, added if name in args.sets else ()
+            summaries.append(summarise(name, rows, results, not narrow, own))
     write_tables(args.out_dir / table, summaries)
     return summaries
 

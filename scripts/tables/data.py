@@ -11,10 +11,11 @@ from pathlib import Path, PurePosixPath
 
 from cloze_reader.data.stories import write_sample
 from cloze_reader.errors import UserError
+from cloze_reader.evaluation.results import SPLITS
 from cloze_reader.files import digest, fingerprint, open_binary, write_lines
 from cloze_reader.formats import read_examples
 from cloze_reader.formats.published import cbt_text
-from scripts.tables.papers import REBUILT_NEWS, REBUILT_TRAINING, SETS, SPLITS, TABLES
+from scripts.tables.papers import REBUILT_NEWS, REBUILT_TRAINING, SETS, TABLES
 
 GLOVE = "glove.6B.zip"
 _SAMPLE_SIZES = 640, 100, 100

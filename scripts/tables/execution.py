@@ -19,11 +19,11 @@ from typing import IO, Any
 
 from cloze_reader.errors import UserError
 from cloze_reader.evaluation.predictions import read_predictions
+from cloze_reader.evaluation.results import Result, pack, read_result, write_result
 from cloze_reader.files import atomic, digest, read_text, write_lines
 from cloze_reader.report.analysis import length_buckets, rank_buckets, read_run, read_systems
 from rerank.store import read_manifest
 from scripts.tables.provenance import commit, hardware, source_hash
-from scripts.tables.results import Result, pack, read_result, write_result
 from scripts.tables.runs import MACHINE_FLAGS, Command, TableRun, python, to_words
 
 _MOST_TIMEOUTS = 30
@@ -159,6 +159,7 @@ def _result(run: TableRun, version: str) -> Result:
         by_length=system.count(length_buckets(examples)),
         by_rank=system.count(rank_buckets(examples)),
         curve={f"{step.update:.0f}": round(step.dev_accuracy, 2) for step in curve},
+        aided=run.aided,
     )
 
 

@@ -11,7 +11,7 @@ import joblib
 from cloze_reader.cli import Parser, count, path, positive, real, seed
 from cloze_reader.errors import UserError
 from scripts.tables.papers import TABLES
-from scripts.tables.rows import main_flags, parse_rows, refuse_own_flags
+from scripts.tables.rows import file_row, main_flags, parse_rows, refuse_own_flags
 
 SEEDS, QUICK_SEEDS = [1, 2, 3, 4], [1, 2]
 QUICK_FLAGS = "--embedding_size 16 --hidden_size 16 --max_train 640 --max_updates 20 --eval_iter 10"
@@ -37,7 +37,9 @@ def _parser(table: str, row_names: Sequence[str]) -> Parser:
     add("--rows", metavar="NAME", **many, help=f"any of: {', '.join(row_names)} (default: the papers')")
     add("--seeds", type=seed, metavar="SEED", **many, help="the seeds themselves (default: 1 2 3 4)")
     add("--preset", metavar="NAME", help="for every reader, such as laptop (default: the set's own)")
-    add("--add_row", action="append", default=[], metavar="'NAME | LABEL | COMMAND'", help="one more row")
+    added = "one more row; in place of COMMAND, a file may hold your own answers to the test questions"
+    add("--add_row", action="append", default=[], metavar="'NAME | LABEL | COMMAND'", help=added)
+    add("--test_file", type=path, metavar="FILE", help="the questions that such a file answers")
     add("--quick", action="store_true", help="a smoke test: tiny runs, by default on the built-in sample")
     add("--keep_old_source", action="store_true", help="keep results although the source has changed since")
     add("--dry_run", action="store_true", help="check the inputs, list the runs and estimate the hours")
@@ -63,8 +65,10 @@ def parse(table: str, row_lines: Sequence[str], argv: Sequence[str]) -> argparse
     if "--reader" in args.extra:
         parser.error("each row names its own --reader; choose among them with --rows")
 
-    rows = parse_rows([*row_lines, *args.add_row])
-    for name in set(args.rows or ()) - rows.keys():
+    args.file_rows = list(filter(None, map(file_row, args.add_row)))
+    rows = parse_rows([*row_lines, *(line for line in args.add_row if not file_row(line))])
+    args.rows = [name for name in args.rows or () if all(name != row.name for row in args.file_rows)]
+    for name in set(args.rows) - rows.keys():
         raise UserError(f"there is no row {name!r}; choose from {', '.join(rows)}")
     args.all_rows, args.named_rows = list(rows.values()), bool(args.rows)
     args.rows = [row for row in args.all_rows if (row.name in args.rows if args.rows else not row.optional)]
@@ -84,6 +88,14 @@ def parse(table: str, row_lines: Sequence[str], argv: Sequence[str]) -> argparse
     # The built-in sample is one set.
     every_set = TABLES[table][: 1 if args.quick and not args.data_dir else None]
     args.sets = list(dict.fromkeys(args.sets or every_set))
+    if args.test_file and not args.file_rows:
+        parser.error(
+            "the table sets --test_file for each run; give it only with an --add_row of your own answers"
+        )
+    if args.file_rows and len(args.sets) > 1:
+        parser.error(f"say which set your answers are to, with --sets {' or '.join(args.sets)}")
+    if args.file_rows and not (args.test_file or args.data_dir):
+        parser.error("a row of your own answers needs their questions; give the --test_file")
     args.seeds = sorted(set(args.seeds or (QUICK_SEEDS if args.quick else SEEDS)))
     if args.slurm:  # not every cluster confines a job to its cores
         args.extra.setdefault("--threads", [str(args.cpus or CPUS)])

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-SPLITS = ("train", "valid", "test")
+from cloze_reader.evaluation.results import SPLITS
+
 REBUILT_TRAINING = " (rebuilt training)"  # ends the title where only the other two splits are official
 REBUILT_NEWS = (
     " (rebuilt training and validation)"  # and where the test set is a sample of the official questions
@@ -41,6 +42,7 @@ _FIGURES = {
     "sliding_window": ("- - 17.8/16.8 19.9/19.6", ""),
     "word_distance": ("50.5/50.9 56.4/55.5 43.6/39.8 37.1/36.4", ""),
     "kneser_ney": ("- - 48.1/39.0 57.7/54.4", ""),
+    "classifier": ("67.1/67.9 69.1/68.3 - -", f"{_STANFORD}: with the parse feature"),
     "stanford": ("73.8/73.6 77.6/76.6 - -", f"{_STANFORD}: mean of 5 runs"),
     "stanford_plain": ("72.5/72.7 76.9/76.0 - -", f"{_STANFORD}: mean of 5 runs"),
     "stanford_ensemble": ("77.2/77.6 80.2/79.2 - -", f"{_STANFORD}: ensemble of 5 runs"),
@@ -49,6 +51,7 @@ _FIGURES = {
     "as_top": ("73.9/75.4 78.1/77.1 74.5/70.6 71.1/68.9", f"{_AS}: top 70 % of dozens of runs"),
     "as_greedy": ("74.5/74.8 78.7/77.7 76.2/71.0 72.4/67.5", f"{_AS}: greedy, from dozens of runs"),
     "cas_avg": ("68.2/70.0 - 74.2/69.2 68.2/65.7", f"{_CAS}: one model, {_BEST}"),
+    "cas_renormalised": ("68.2/70.0 - 74.2/69.2 68.2/65.7", f"{_CAS}: its avg, {_BEST}"),
     "aoa": ("73.1/74.4 - 77.8/72.0 72.2/69.4", f"{_AOA}: one model, {_BEST}"),
     "aoa_global": ("- - 78.3/72.6 73.9/71.2", f"{_AOA}: one model, {_BEST}"),
     "aoa_local": ("- - 79.4/73.8 74.7/71.7", f"{_AOA}: one model, {_BEST}"),
@@ -57,6 +60,11 @@ _FIGURES = {
     "aoa_ensemble_reranked": ("- - 80.3/75.6 77.0/74.1", f"{_AOA}: ensemble of the 4 best runs"),
     "ga": ("77.9/77.9 81.5/80.9 –/74.9 –/70.7", "Dhingra 2017: each set's best variant, with GloVe"),
     "gpt2": ("- - 83.4/– 87.65/–", "Radford 2019: its smallest model"),
+}
+_ABLATION = {"in_passage": 67.1, "in_question": 67.0, "frequency": 63.7, "position": 65.9, "ngram": 60.5}
+_ABLATION |= {"distance": 65.4, "cooccurrence": 66.0}
+_FIGURES |= {
+    f"without_{name}": (f"{valid}/– - - -", _FIGURES["classifier"][1]) for name, valid in _ABLATION.items()
 }
 
 

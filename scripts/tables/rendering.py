@@ -8,20 +8,20 @@ from itertools import product
 from pathlib import Path
 
 from cloze_reader.errors import UserError
+from cloze_reader.evaluation.results import SPLITS
 from cloze_reader.files import atomic, write_lines
 from cloze_reader.outputs import PLOT, Kind, check_writable
 from cloze_reader.report.analysis import ANALYSES
-from scripts.tables.papers import SPLITS
-from scripts.tables.summary import Line, Summary
+from scripts.tables.summary import Added, Line, Summary, shown_name
 
-_LEGEND = (
-    "Accuracy in %, validation / test. Ours is the run that was best on validation, and the 95 % interval "
-    "(Wilson's) is for its test accuracy. SD is the standard deviation over seeds."
+_DETAILS = (
+    "Ours is the run that was best on validation, and the 95 % interval (Wilson's) is for its test accuracy. "
+    "SD is the standard deviation over seeds."
 )
 _CSV_COLUMNS = (
     "set data row label status runs best_seed valid test test_low test_high valid_mean valid_sd test_mean "
     "test_sd paper_valid paper_test paper_statistic train_questions valid_questions test_questions "
-    "seeds seconds commit hardware command notes"
+    "seeds seconds commit hardware command notes aids against mcnemar_p"
 )
 _LATEX = {char: "\\" + char for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}",
@@ -31,10 +31,10 @@ _LATEX = {char: "\\" + char for char in "&%$#_{}"} | {
 
 def check_outputs(stem: Path, sets: Sequence[str]) -> None:
     """--out_dir may hold a cnn.csv of the user's own."""
-    starts = {".md": f"## .*\n\n{_LEGEND[:13]}", ".csv": "set,data,row,label,", ".tex": "% Needs .usepackage"}
+    starts = {".md": "## .*\n\nAccuracy in %", ".csv": "set,data,row,label,", ".tex": "% Needs .usepackage"}
     for suffix, start in starts.items():
         check_writable(stem.with_suffix(suffix), Kind("a table", start.encode()))
-    for name, field in product(sets, ANALYSES):
+    for name, field in product(sets, [*ANALYSES, "curves"]):
         check_writable(stem.with_name(f"{name}_{field}.png"), PLOT)
 
 
@@ -44,16 +44,25 @@ def write_tables(stem: Path, summaries: Sequence[Summary]) -> None:
 
 
 def write_plots(out_dir: Path, summary: Summary) -> Iterator[Path]:
-    from cloze_reader.report.plots import accuracy_plot  # matplotlib is slow to load
+    from cloze_reader.report.plots import accuracy_plot, validation_curves  # matplotlib is slow to load
 
-    names = [line.label for line in summary.plotted]
-    for field, (_, axis) in ANALYSES.items():
+    # The papers' recipes learn slowly, so it matters whether a run had stopped rising.
+    if curves := {line.label: line.best.curve for line in summary.lines if _has_recipes_curve(line)}:
+        with atomic(path := out_dir / f"{summary.set}_curves.png") as partial:
+            partial.write_bytes(validation_curves(curves))
+        yield path
+    names = [line.title for line in summary.plotted]
+    for field, (_, axis) in ANALYSES.items() if names else ():
         counts = [getattr(line.best, field) for line in summary.plotted]
         if len({tuple((label, asked) for label, (_, asked) in own.items()) for own in counts}) > 1:
             raise UserError(f"{', '.join(names)} count in different buckets; delete the older results")
         with atomic(path := out_dir / f"{summary.set}_{field}.png") as partial:
             partial.write_bytes(accuracy_plot(names, counts, f"{axis}; {summary.title}"))
         yield path
+
+
+def _has_recipes_curve(line: Line) -> bool:
+    return bool(line.runs) and not line.aided and len(line.best.curve) > 1
 
 
 def duration(seconds: float) -> str:
@@ -63,24 +72,68 @@ def duration(seconds: float) -> str:
     return f"{minutes} min" if minutes < 60 else f"{minutes // 60} h {minutes % 60:02} min"
 
 
-def accuracy_grid(summary: Summary) -> list[list[str]]:
-    """The table itself, under its header."""
-    grid = [["Model", "Runs", "Ours", "95 % interval", "Mean ± SD", "Paper's", "Paper and statistic"]]
+def legend(summary: Summary) -> str:
+    """What a reader of the overview must know, in two sentences."""
+    clauses = ["Accuracy in %, validation / test"]
+    if summary.runs:
+        low, high = summary.best.interval
+        clauses.append(f"our test figures have a 95 % interval of about ±{(high - low) / 2:.0f}")
+    if summary.added:
+        clauses.append(
+            f"p is the exact McNemar test's, against our best row on validation ({summary.best.title})"
+        )
+    return f"{'; '.join(clauses)}. {summary.origin}".strip()
+
+
+def overview_grid(summary: Summary) -> list[list[str]]:
+    """The rows that were run, under their header. An empty column is left out."""
+    rows: dict[str, list[str]] = {}
     for line in summary.lines:
-        ours = ["", "not run", "", ""]
         if line.runs:
-            best = f"{line.best.accuracy('valid'):.1f} / {line.best.accuracy('test'):.1f}"
-            ours = [str(len(line.runs)), best, "{:.1f}–{:.1f}".format(*line.interval), ""]
+            cells = rows.setdefault(line.row, [line.label, _papers(line), "", "", ""])
+            cells[2 + line.aided] = _ours(line)
+    grid = [["Model", "The paper's figure", "Its recipe here", "With our aids", "Test (95 % interval)"]]
+    grid += rows.values()
+    for other in summary.added:
+        low, high = other.interval
+        figures = f"{other.accuracy:.1f} ({low:.1f}–{high:.1f}), {_p(other.p_against(summary.best.best))}"
+        grid.append([other.label, "", "", "", figures])
+    filled = [column for column in zip(*grid, strict=True) if any(column[1:])]
+    return list(map(list, zip(*filled, strict=True)))
+
+
+def _papers(line: Line) -> str:
+    valid, test, _ = line.paper
+    return f"{valid} / {test}" if valid else ""
+
+
+def _ours(line: Line) -> str:
+    return f"{line.best.accuracy('valid'):.1f} / {line.best.accuracy('test'):.1f}"
+
+
+def _p(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
+
+
+def _details_grid(summary: Summary) -> list[list[str]]:
+    further = summary.further
+    grid = [
+        ["Model", "Runs", "Ours", "95 % interval", *further, "Mean ± SD", "Paper's", "Paper and statistic"]
+    ]
+    for line in summary.lines:
+        ours = ["", "not run", "", *[""] * len(further), ""]
+        if line.runs:
+            others = [f"{line.best.accuracy(split):.1f}" for split in further]
+            ours = [str(len(line.runs)), _ours(line), "{:.1f}–{:.1f}".format(*line.interval), *others, ""]
         if len(line.runs) > 1:
             ours[-1] = "{:.1f} ± {:.1f} / {:.1f} ± {:.1f}".format(*line.spread("valid"), *line.spread("test"))
-        valid, test, statistic = line.paper
-        grid.append([line.label, *ours, f"{valid} / {test}" if valid else "", statistic])
+        grid.append([line.title, *ours, _papers(line), line.paper[2]])
     return grid
 
 
 def _runs_grid(summary: Summary) -> list[list[str]]:
     return [["Run", "Seed", "Valid", "Test", "Time", "Commit", "Hardware", "Members or weights"]] + [
-        [run.name, "" if run.seed is None else str(run.seed)]
+        [shown_name(run, summary.runs), "" if run.seed is None else str(run.seed)]
         + [f"{run.accuracy(split):.2f}" for split in ("valid", "test")]
         + [duration(run.seconds), run.commit, run.hardware]
         + [", ".join(f"{name} {weight:.2f}" for name, weight in run.chosen.items())]
@@ -99,7 +152,9 @@ def _markdown(summaries: Sequence[Summary]) -> Iterator[str]:
         yield ""
 
     for summary in summaries:
-        yield from [f"## {text(summary.title)}", "", _LEGEND, "", *table(accuracy_grid(summary))]
+        yield from [f"## {text(summary.title)}", "", text(legend(summary)), ""]
+        yield from table(overview_grid(summary)) if summary.runs else ()
+        yield from ["### Details", "", _DETAILS, "", *table(_details_grid(summary))]
         yield from [*(f"- {text(note)}" for note in summary.notes), ""]
         if summary.differences:
             yield from ["### Differences", "", *table(summary.differences)]
@@ -107,7 +162,7 @@ def _markdown(summaries: Sequence[Summary]) -> Iterator[str]:
             total = duration(sum(run.seconds for run in summary.runs))
             yield from ["### Runs", "", f"They took {total} in all.", "", *table(_runs_grid(summary))]
             for run in summary.runs:
-                commands = "\n".join([f"# {run.name}", *run.commands])
+                commands = "\n".join([f"# {shown_name(run, summary.runs)}", *run.commands])
                 yield from (f"    {line}" for line in commands.splitlines())
             yield ""
 
@@ -117,28 +172,40 @@ def _latex(summaries: Sequence[Summary]) -> Iterator[str]:
         escaped = "".join(_LATEX.get(char, char) for char in " ".join(words.split()))
         return re.sub(r"-\{\}(?!-)", "-", escaped)  # only a hyphen before another needs guarding
 
-    def tabular(grid: list[list[str]], columns: str) -> Iterator[str]:
-        header, *body = (" & ".join(map(text, cells)) + r" \\" for cells in grid)
-        yield from [rf"\resizebox{{\linewidth}}{{!}}{{\begin{{tabular}}{{{columns}}}", r"\toprule", header]
-        yield from [r"\midrule", *body, r"\bottomrule", r"\end{tabular}}"]
-
-    yield r"% Needs \usepackage{booktabs,graphicx}. The result files hold each run's command and hardware."
+    yield r"% Needs \usepackage{booktabs,graphicx}. The Markdown table has the notes, and each run's command."
     for summary in summaries:
-        caption = " ".join([f"{summary.title}.", _LEGEND, *summary.notes])
-        yield from [r"\begin{table*}", *tabular(accuracy_grid(summary), "lrccccl")]
-        if summary.differences:
-            yield from [r"\par\medskip", *tabular(summary.differences, "llrrrrl")]
-        yield from [rf"\caption{{{text(caption)}}}", r"\end{table*}"]
+        if not summary.runs:
+            continue
+        grid = overview_grid(summary)
+        header, *body = (" & ".join(map(text, cells)) + r" \\" for cells in grid)
+        if summary.added:
+            body.insert(-len(summary.added), r"\midrule")
+        # Shrunk if it is wider than the page, and never enlarged.
+        yield from [
+            r"\begin{table*}",
+            r"\centering",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+        ]
+        yield from [
+            rf"\begin{{tabular}}{{l{'c' * (len(grid[0]) - 1)}}}",
+            r"\toprule",
+            header,
+            r"\midrule",
+            *body,
+        ]
+        caption = text(f"{summary.title}: a{legend(summary)[1:]}")
+        yield from [r"\bottomrule", r"\end{tabular}}", rf"\caption{{{caption}}}", r"\end{table*}"]
 
 
 def _csv(summaries: Sequence[Summary]) -> list[str]:
     buffer = io.StringIO()
-    writer = csv.DictWriter(buffer, _CSV_COLUMNS.split(), lineterminator="\n")
+    further = dict.fromkeys(split for summary in summaries for split in summary.further)
+    writer = csv.DictWriter(buffer, [*_CSV_COLUMNS.split(), *further], lineterminator="\n")
     writer.writeheader()
     for summary in summaries:
-        notes = " ".join(summary.notes)
-        for line in summary.lines:
-            record = _record(line) | {"set": summary.set, "data": summary.title, "notes": notes}
+        notes = " ".join([summary.origin, *summary.notes]).strip()
+        for record in [*map(_record, summary.lines), *(_added(other, summary) for other in summary.added)]:
+            record |= {"set": summary.set, "data": summary.title, "notes": notes}
             # A spreadsheet would run a cell that starts like a formula.
             writer.writerow({key: re.sub(r"^(?=[-+=@])", "'", value) for key, value in record.items()})
     return [buffer.getvalue().removesuffix("\n")]
@@ -150,7 +217,7 @@ def _record(line: Line) -> dict[str, str]:
     if not line.runs:
         return record
     best = line.best
-    figures = {split: best.accuracy(split) for split in ("valid", "test")}
+    figures = {split: best.accuracy(split) for split in best.right}
     figures["test_low"], figures["test_high"] = line.interval
     for split in ("valid", "test") if len(line.runs) > 1 else ():
         figures[f"{split}_mean"], figures[f"{split}_sd"] = line.spread(split)
@@ -163,5 +230,18 @@ def _record(line: Line) -> dict[str, str]:
         "seconds": f"{sum(run.seconds for run in line.runs):.1f}",
         "commit": " ".join(dict.fromkeys(run.commit for run in line.runs)),
         "hardware": "; ".join(dict.fromkeys(run.hardware for run in line.runs)),
+        "aids": str(line.aided),
         "command": " && ".join(best.commands),
+    }
+
+
+def _added(other: Added, summary: Summary) -> dict[str, str]:
+    figures = dict(zip(["test", "test_low", "test_high"], [other.accuracy, *other.interval], strict=True))
+    return {name: f"{figure:.2f}" for name, figure in figures.items()} | {
+        "row": other.system.name,
+        "label": other.label,
+        "status": "added",
+        "test_questions": str(len(other.system.correct)),
+        "against": shown_name(summary.best.best, summary.runs),
+        "mcnemar_p": f"{other.p_against(summary.best.best):.3g}",
     }

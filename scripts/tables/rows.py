@@ -1,9 +1,11 @@
 """A table's rows, as cbt.rows and news.rows list them: NAME | LABEL | COMMAND."""
 
+import os
 import re
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import config
 from cloze_reader.errors import UserError
@@ -13,6 +15,7 @@ Flags = dict[str, list[str]]
 # kind: its program, and the flag that names the row it builds on
 KINDS = {
     "baseline": ("cloze_reader.baselines", None),
+    "classifier": ("cloze_reader.classifier", None),
     "language_model": ("rerank baseline", None),
     "reader": ("main.py", None),
     "ensemble": ("main.py", "--pre_trained"),
@@ -37,6 +40,25 @@ class Row:
     @property
     def origin(self) -> "Row":
         return self.base.origin if self.base else self
+
+
+@dataclass(frozen=True)
+class FileRow:
+    """Another system's answers to the test questions. Nothing is run for it, and nothing stored."""
+
+    name: str
+    label: str
+    path: Path
+
+
+def file_row(line: str) -> FileRow | None:
+    """Of NAME | LABEL | FILE. None if the line has a command instead."""
+    name, label, last = [*map(str.strip, line.split("|", 2)), "", ""][:3]
+    is_command = last.startswith(tuple(program for program, _ in KINDS.values()))
+    path = Path(last).expanduser()
+    if last and (os.path.isfile(path) or (not is_command and len(last.split()) == 1)):  # noqa: PTH113 - never raises
+        return FileRow(name, label or name, path)
+    return None
 
 
 def main_flags(words: Sequence[str]) -> Flags:

@@ -5,16 +5,16 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import config
 from cloze_reader.errors import UserError
+from cloze_reader.evaluation.results import Fingerprint, read_result, result_path, run_name
 from cloze_reader.files import fingerprint
 from scripts.tables.data import GLOVE, Data
 from scripts.tables.papers import SETS
 from scripts.tables.provenance import ROOT, digest, source_hash
-from scripts.tables.results import Fingerprint, read_result, run_name
 from scripts.tables.rows import Flags, Row
 
 Command = list[str | Path]
@@ -43,7 +43,14 @@ class TableRun:
 
     @property
     def result_file(self) -> Path:
-        return self.args.out_dir / f"{self}.json"
+        return result_path(self.args.out_dir / self.data.name, self.name, self.aided)
+
+    @cached_property
+    def aided(self) -> bool:
+        if self.row.kind != "reader":
+            return any(run.aided for run in self.inputs)
+        args = config.get_args(self.main_arguments())
+        return any(getattr(args, aid) for aid in _recipe(self.row).aids)
 
     @property
     def folder(self) -> Path:
@@ -70,7 +77,7 @@ class TableRun:
     @property
     def finished(self) -> bool:
         """Whether this machine has everything that the run makes."""
-        model = [self.model] if self.row.kind == "reader" else []
+        model = [self.model] if self.row.kind in ("reader", "classifier") else []
         return all(map(Path.exists, [self.record, *model, *map(self.predictions, self.data.scored)]))
 
     def commands(self) -> list[Command]:
@@ -97,6 +104,10 @@ class TableRun:
                 start += ["--random_seed", str(self.seed), "--resume", "True", "--model_file", self.model]
                 start += ["--train_file", train]
                 testing += ["--pre_trained", self.model]
+            case "classifier":
+                start = ["-m", "cloze_reader.classifier", *to_words(self.shared_flags | self.row.flags)]
+                testing = [*start[:2], *machine, "--test_only", "True", "--pre_trained", self.model]
+                start += ["--model_file", self.model, "--train_file", train]
             case "ensemble":
                 start = [*testing, *own, "--members_file", self.folder / "members.json"]
                 testing += own
@@ -167,7 +178,7 @@ def make_runs(data: Data, rows: Iterable[Row], args: Namespace) -> list[TableRun
         if (vectors := glove_for(row, args)) and vectors.parent.is_file():
             shared_flags["--embedding_file"] = [str(vectors)]
         shared_flags = _for_reader_of(row, shared_flags)
-        flags = shared_flags | row.flags if row.kind == "reader" else row.flags
+        flags = shared_flags | row.flags if row.kind in ("reader", "classifier") else row.flags
         settings = {
             flag: [file_hash(Path(value).expanduser()) for value in values] if flag in FILE_FLAGS else values
             for flag, values in flags.items()
@@ -201,6 +212,8 @@ def _recipe(row: Row) -> config.Recipe:
 
 def _for_reader_of(row: Row, flags: Flags) -> Flags:
     """A flag for every reader passes over those that have no such setting."""
+    if row.origin.kind == "classifier":
+        return {flag: values for flag, values in flags.items() if flag in ("--max_train", *MACHINE_FLAGS)}
     foreign = config.foreign(_recipe(row), dict.fromkeys(flag.removeprefix("--") for flag in flags))
     return {flag: values for flag, values in flags.items() if flag.removeprefix("--") not in foreign}
 

@@ -2,13 +2,19 @@
 
 import statistics
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
 
+import numpy as np
+
+from cloze_reader.errors import UserError
+from cloze_reader.evaluation.results import SPLITS, Result
 from cloze_reader.evaluation.significance import mcnemar_p, wilson_interval
-from cloze_reader.files import digest
-from scripts.tables.papers import REBUILT_TRAINING, SETS, SPLITS, paper_figure
+from cloze_reader.files import AnyPath, digest
+from cloze_reader.report.analysis import System, is_made_on
+from scripts.tables.papers import REBUILT_NEWS, REBUILT_TRAINING, SETS, paper_figure
 from scripts.tables.provenance import source_hash
-from scripts.tables.results import Result
 from scripts.tables.rows import KINDS, Row
 
 _PLOTTED = ("frequency", "as", "aoa", "aoa_reranked")
@@ -17,10 +23,20 @@ _RIVALS = (("aoa", "as"), ("aoa_ensemble_gpt2", "gpt2"))  # the second shows wha
 
 @dataclass(frozen=True)
 class Line:
+    """A row's runs in its paper's recipe, or else those with our aids."""
+
     row: str
     label: str
     runs: list[Result]  # by seed; none if the row has not been run
     paper: tuple[str, str, str]
+
+    @property
+    def aided(self) -> bool:
+        return any(result.aided for result in self.runs)
+
+    @property
+    def title(self) -> str:
+        return self.label + ", with our aids" * self.aided
 
     @property
     def best(self) -> Result:
@@ -38,12 +54,44 @@ class Line:
 
 
 @dataclass(frozen=True)
+class Added:
+    """A user's own system, on the test questions."""
+
+    label: str
+    system: System
+    test_file: AnyPath
+
+    @property
+    def accuracy(self) -> float:
+        return 100 * statistics.mean(self.system.correct)
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return wilson_interval(sum(self.system.correct), len(self.system.correct))
+
+    def p_against(self, result: Result) -> float:
+        return mcnemar_p(*_won_and_lost(np.array(self.system.correct), result.unpack(result.marks)))
+
+
+@dataclass(frozen=True)
 class Summary:
     set: str
     title: str
     lines: list[Line]
     differences: list[list[str]]  # a grid under its header, or nothing
     notes: list[str]
+    origin: str = ""  # a sentence on whether the questions are official
+    added: Sequence[Added] = ()
+
+    @property
+    def best(self) -> Line:
+        """On validation."""
+        return max((line for line in self.lines if line.runs), key=lambda line: line.best.right["valid"])
+
+    @property
+    def further(self) -> list[str]:
+        """The test sets besides the main one."""
+        return list(dict.fromkeys(split for run in self.runs for split in run.right if split not in SPLITS))
 
     @property
     def runs(self) -> list[Result]:
@@ -53,15 +101,21 @@ class Summary:
     def plotted(self) -> list[Line]:
         """The two readers of Cui et al.'s analyses, between a baseline and the re-ranked reader."""
         lines = [line for line in self.lines if line.runs and line.row in _PLOTTED]
+        aided = {line.row for line in lines if line.aided}
+        lines = [line for line in lines if line.aided or line.row not in aided]
         return lines if any(line.best.kind != "baseline" for line in lines) else []
 
 
-def summarise(name: str, rows: Sequence[Row], results: Sequence[Result], other_rows: bool) -> Summary:
+def summarise(
+    name: str, rows: Sequence[Row], results: Sequence[Result], other_rows: bool, added: Sequence[Added] = ()
+) -> Summary:
     """With `other_rows`, results of rows that `rows` lacks are shown too, after them."""
     done = {result.row for result in results}
     labels = {row.name: row.label for row in rows if row.name in done or not row.optional}
     labels |= {result.row: result.label for result in results if other_rows and result.row not in labels}
     results = [result for result in results if result.row in labels]
+    if not results and added:
+        raise UserError(f"no row of {name} has a result to test yours against; run some, or change --rows")
     if not results:
         lines = [Line(row, label, [], paper_figure(name, row)) for row, label in labels.items()]
         return Summary(name, name, lines, [], ["Incomplete: no row of this set has been run."])
@@ -70,67 +124,109 @@ def summarise(name: str, rows: Sequence[Row], results: Sequence[Result], other_r
     newest = max(results, key=lambda result: result.finished)
     lines = []
     for row, label in labels.items():
-        runs = [r for r in results if r.row == row and r.fingerprint.data == newest.fingerprint.data]
-        settings = max(runs, key=lambda result: result.finished).fingerprint.settings if runs else None
-        runs = sorted((r for r in runs if r.fingerprint.settings == settings), key=lambda r: r.seed or 0)
-        lines.append(Line(row, label, runs, paper_figure(name, row)))
+        own = [r for r in results if r.row == row and r.fingerprint.data == newest.fingerprint.data]
+        kinds = [_newest_seeds([r for r in own if r.aided == aided]) for aided in (False, True)]
+        lines += [
+            Line(row, label, runs, paper_figure(name, row)) for runs in list(filter(None, kinds)) or [[]]
+        ]
+    for other in added:
+        if not is_made_on(newest, other.system.examples):
+            cause = f"holds other questions than the test set of the results for {name}"
+            raise UserError(f"{cause}; give that file, in its own order", other.test_file)
 
-    title = newest.title if newest.title == SETS[name].title != "CBT" else f"{newest.title}: {name}"
+    names_the_set = SETS[name].title != "CBT" and newest.title.startswith(SETS[name].title)
+    title = newest.title if names_the_set else f"{newest.title}: {name}"
     if newest.smoke_test:
         title += ", smoke test"
     shown = [result for line in lines for result in line.runs]
     notes = _notes(newest, shown, results)
     if missing := [line.row for line in lines if not line.runs]:
-        notes.insert(0, f"Incomplete: {len(missing)} of the {len(lines)} rows have not been run.")
-    return Summary(name, title, lines, _differences(lines), notes)
+        notes.insert(0, f"Incomplete: {len(missing)} of the {len(labels)} rows have not been run.")
+    summary = Summary(name, title, lines, [], notes, _origin(newest), added)
+    return replace(summary, differences=_differences(summary))
 
 
-def _differences(lines: Sequence[Line]) -> list[list[str]]:
-    """The rivals, and each re-ranked row against its own reader, on the test set."""
-    best = {line.row: line.best for line in lines if line.runs}
-    pairs = [(best[a], best[b].name, best[b].marks) for a, b in _RIVALS if {a, b} <= best.keys()]
-    pairs += [(r, next(iter(r.inputs)), r.marks_before) for r in best.values() if r.marks_before]
-    grid = [["Run", "Against", "Test points", "Won", "Lost", "Exact McNemar p", "Significant at 5 %"]]
-    for result, against, bits in pairs:
-        ours, theirs = result.unpack(result.marks), result.unpack(bits)
-        won, lost = int((ours & ~theirs).sum()), int((theirs & ~ours).sum())
-        gain, p = f"{100 * (won - lost) / len(ours):+.1f}", mcnemar_p(won, lost)
-        grid.append(
-            [result.name, against, gain, str(won), str(lost), f"{p:.2g}", "yes" if p < 0.05 else "no"]
+def _newest_seeds(runs: list[Result]) -> list[Result]:
+    settings = max(runs, key=lambda result: result.finished).fingerprint.settings if runs else None
+    return sorted((r for r in runs if r.fingerprint.settings == settings), key=lambda r: r.seed or 0)
+
+
+def _won_and_lost(ours: np.ndarray, theirs: np.ndarray) -> tuple[int, int]:
+    return int((ours & ~theirs).sum()), int((theirs & ~ours).sum())
+
+
+def _differences(summary: Summary) -> list[list[str]]:
+    """On the test set: the rivals, each re-ranked row against its reader, and added rows against our best."""
+    name = partial(shown_name, among=summary.runs)
+    best = {(line.row, line.aided): line.best for line in summary.lines if line.runs}
+    pairs = []
+    for (row, rival), aided in product(_RIVALS, (False, True)):
+        # A system that learns nothing from us has no aids, and is the rival of both kinds.
+        theirs = best.get((rival, aided)) or next(
+            (r for r in best.values() if r.row == rival and not r.flags), None
         )
+        if (result := best.get((row, aided))) and theirs:
+            pairs.append(
+                (name(result), name(theirs), result.unpack(result.marks), result.unpack(theirs.marks))
+            )
+    for result in best.values():
+        if result.marks_before:
+            after, before = map(result.unpack, (result.marks, result.marks_before))
+            pairs.append((name(result), next(iter(result.inputs)), after, before))
+    for other in summary.added:
+        top = summary.best.best
+        pairs.append((other.system.name, name(top), np.array(other.system.correct), top.unpack(top.marks)))
+
+    grid = [["Run", "Against", "Test points", "Won", "Lost", "Exact McNemar p", "Significant at 5 %"]]
+    for run, against, ours, others in pairs:
+        won, lost = _won_and_lost(ours, others)
+        gain, p = f"{100 * (won - lost) / len(ours):+.1f}", mcnemar_p(won, lost)
+        grid.append([run, against, gain, str(won), str(lost), f"{p:.2g}", "yes" if p < 0.05 else "no"])
     return grid if pairs else []
+
+
+def shown_name(result: Result, among: Iterable[Result]) -> str:
+    """A run with our aids says so, if it was also made without them."""
+    has_twin = any(other.name == result.name and not other.aided for other in among)
+    return result.name + " with aids" * (bool(result.aided) and has_twin)
+
+
+def _origin(result: Result) -> str:
+    paper = SETS[result.set]
+    same_counts = paper.has_counts(result.questions, result.title)
+    if result.smoke_test:
+        return "Smoke test: these tiny runs show only that every command works. Do not quote them."
+    if result.title == paper.title + REBUILT_TRAINING and same_counts:
+        return "The questions are the official ones, but for our training questions, which are rebuilt."
+    if result.title == paper.title + REBUILT_NEWS:
+        return (
+            f"We trained and validated on rebuilt questions, and tested on {result.questions['test']:,} "
+            "official ones; the papers' figures are on the whole official sets."
+        )
+    if result.title != paper.title or not same_counts:
+        return f"These are not the papers' questions: their figures are on the official {paper.title} ones."
+    return ""
 
 
 def _notes(newest: Result, shown: Sequence[Result], results: Sequence[Result]) -> list[str]:
     def names(chosen: Callable[[Result], object], among: Iterable[Result] = shown) -> str:
-        found = [result.name for result in among if chosen(result)]
-        return "all runs" if found == [result.name for result in results] else ", ".join(found)
+        found = [shown_name(result, results) for result in among if chosen(result)]
+        return "all runs" if len(found) == len(results) else ", ".join(found)
 
-    notes = []
-    if newest.smoke_test:
-        notes.append("Smoke test: these tiny runs show only that every command works. Do not quote them.")
-    paper = SETS[newest.set]
     counts = tuple(newest.questions[split] for split in SPLITS)
-    ours, theirs = (" / ".join(f"{count:,}" for count in sizes) for sizes in (counts, paper.counts))
-    notes.append(f"Questions for training / validation / test: {ours} (the papers: {theirs}).")
-    same_counts = paper.has_counts(newest.questions, newest.title)
-    if newest.title == paper.title + REBUILT_TRAINING and same_counts:
-        notes.append(
-            "The validation and test questions are the official ones. Our training questions are rebuilt; "
-            "the papers' figures are theirs, from training on the official ones."
-        )
-    elif newest.title != paper.title or not same_counts:
-        notes.append(
-            f"These are not the papers' questions. The papers' figures are theirs, on the official "
-            f"{paper.title} questions, and cannot be compared directly with ours."
-        )
+    ours, theirs = (
+        " / ".join(f"{count:,}" for count in sizes) for sizes in (counts, SETS[newest.set].counts)
+    )
+    notes = [f"Questions for training / validation / test: {ours} (the papers: {theirs})."]
+    if further := [f"{split} ({n:,})" for split, n in newest.questions.items() if split not in SPLITS]:
+        notes.append(f"Further test sets, of rebuilt questions: {', '.join(further)}.")
     all_flags = list(dict.fromkeys(result.flags for result in shown if result.flags))
     for flags in all_flags:
-        runs = ", ".join(result.name for result in shown if result.flags == flags)
+        runs = ", ".join(shown_name(result, results) for result in shown if result.flags == flags)
         notes.append(f"Flags of {runs if len(all_flags) > 1 else 'the readers'}: {flags}")
 
     sources = {kind: source_hash(kind) for kind in KINDS}
-    digests = {result.name: digest(result.marks) for result in shown}
+    digests = {(result.name, result.aided): digest(result.marks) for result in shown}
     for text, runs in {
         "Re-ranked validation figures are optimistic, as the weights were tuned on those questions": names(
             lambda result: result.kind == "reranker"
@@ -139,7 +235,9 @@ def _notes(newest: Result, shown: Sequence[Result], results: Sequence[Result]) -
             lambda result: result.fingerprint.source != sources.get(result.kind)
         ),
         "Built on another training of their readers than the one shown": names(
-            lambda result: any(digests.get(name, used) != used for name, used in result.inputs.items())
+            lambda result: any(
+                digests.get((name, result.aided), used) != used for name, used in result.inputs.items()
+            )
         ),
         "Left out, as newer runs have other data or settings": names(lambda r: r not in shown, results),
     }.items():

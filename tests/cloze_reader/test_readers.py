@@ -229,6 +229,23 @@ def test_the_guide_fades_into_the_papers_loss_and_spares_a_query_with_no_gap():
         assert network.train(replace(batch, update=update), 0) == pytest.approx(expected, rel=1e-5)
 
 
+@pytest.mark.parametrize("relabeling", [True, False])
+def test_stanfords_guide_adds_the_attention_on_the_answer_and_fades(relabeling):
+    document = "@entity7 met @entity3 and @entity7 left"
+    corpus = corpus_of(
+        (document, "XXXXX left", "@entity7"), ("a @entity3 saw @entity7", "who saw", "@entity3")
+    )
+    network = network_for(corpus, "stanford", gap_guide=100, relabeling=relabeling)
+    batch = batch_of(corpus, network)
+    seen = network.inspect(batch)
+    papers = -np.log(seen["probabilities"][[0, 1], batch.answer]).mean()
+    guide = -np.log([seen["attention"][0, [0, 4]].sum(), seen["attention"][1, 1]]).mean()
+    for update, share in (0, 1), (75, 0.25), (100, 0), (500, 0):
+        assert network.train(replace(batch, update=update), 0) == pytest.approx(
+            papers + share * guide, rel=1e-5
+        )
+
+
 def test_the_model_is_a_running_mean_of_the_weights_and_training_does_not_see_it():
     plain, averaging = (network_for(CORPUS, "as", average_weights=window) for window in (0, 14))
     batch = batch_of(CORPUS, plain)

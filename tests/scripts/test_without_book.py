@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from scripts.tables.results import pack, read_result, write_result
+from cloze_reader.evaluation.results import pack, read_result, write_result
 from tests.support import ROOT, python, refusal
 
 SCRIPT = "scripts/without_book.py"

@@ -203,7 +203,7 @@ SHARING = {
     "as": {"rnn_type": "lstm", "bidir": False},
     "cas": {"dropout_rate": 0.3},
     "ga": {"hops": 2},
-    "stanford": {"dropout_rate": 0.3, "word_dropout": True, "num_layers": 1},
+    "stanford": {"dropout_rate": 0.3, "gap_guide": 10, "num_layers": 1},
     "stanford, stacked": {"dropout_rate": 0.3, "word_dropout": True, "num_layers": 2, "att_func": "mlp"},
 }
 
@@ -265,6 +265,6 @@ def test_training_encodes_a_document_once_only_if_asked(reader, share, rows):
 
 @pytest.mark.parametrize("reader", ["aoa", "as", "cas", "stanford"])
 def test_training_makes_no_copies_of_a_documents_states_or_their_gradient(reader):
-    network = network_for(NEWS, reader)
+    network = network_for(NEWS, reader, gap_guide=10 * (reader == "stanford"))
     names = Counter(type(node.op).__name__ for node in ops_of(network, network._updates, share_texts=True))
     assert names["SumOfProducts"] >= 1 and names["Copies"] <= 1 and names["SumOfCopies"] <= 1  # the query's

@@ -64,11 +64,10 @@ def test_a_run_on_shared_documents_resumes_bit_for_bit(tmp_path, reader):
     for name in "train.txt", "valid.txt":
         (tmp_path / name).write_text("\n".join(map(json.dumps, records)))
     for name, stop in ("model", 3), ("model", 8), ("unbroken", 8):
-        others = ["--aids", "--threads", 3, "--resume", "--max_updates", stop]
+        others = ["--aids", "--dropout_rate", 0.2, "--threads", 3, "--resume", "--max_updates", stop]
         run(*flags(tmp_path, tmp_path / name, *others, reader=reader))
     assert_same_run(tmp_path / "model", tmp_path / "unbroken")
-    settings = SavedModel.read(tmp_path / "model").settings
-    assert settings.share_documents and settings.word_dropout
+    assert SavedModel.read(tmp_path / "model").settings.share_documents
 
 
 def test_where_few_questions_share_a_document_the_run_is_as_without_the_aid(tiny_sample, tmp_path):

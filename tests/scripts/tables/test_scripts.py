@@ -207,5 +207,5 @@ def test_a_flag_for_every_reader_reaches_those_that_have_the_setting(tmp_path):
         for line in commands
         if "--reader" in line
     }
-    assert reached == {"stanford": [True, False, False], "as": [True, True, False], "aoa": [True] * 3}
+    assert reached == {"stanford": [True, False, True], "as": [True, True, False], "aoa": [True] * 3}
     assert "has the setting --gap_guide" in table(*flags, "--rows", "as", status=2).stderr

@@ -7,10 +7,17 @@ from dataclasses import replace
 import pytest
 
 from cloze_reader.errors import UserError
+from cloze_reader.evaluation.results import (
+    Fingerprint,
+    pack,
+    read_result,
+    read_results,
+    result_path,
+    write_result,
+)
 from cloze_reader.report import plots
 from scripts.tables.provenance import digest, source_hash
 from scripts.tables.rendering import write_plots, write_tables
-from scripts.tables.results import Fingerprint, pack, read_result, read_results, write_result
 from scripts.tables.rows import parse_rows
 from scripts.tables.summary import summarise
 from tests.scripts.tables.helpers import csv_rows, table
@@ -49,22 +56,53 @@ def test_a_row_gives_the_best_on_validation_and_the_mean(tmp_path):
     assert [rows["aoa"][name] for name in figures.split()] == (
         ["2", "70.00", "50.00", "40.38", "59.62", "60.00", "10.00", "65.00", "15.00", "72.0"]
     )
+    details = "3 | 70.0 / 50.0 | 40.4–59.6 | 60.0 ± 10.0 / 65.0 ± 15.0 | 77.8 / 72.0 | Cui 2017"
+    assert f"| AOA, with our aids | {details}" in markdown
     assert (
-        "| AOA | 3 | 70.0 / 50.0 | 40.4–59.6 | 60.0 ± 10.0 / 65.0 ± 15.0 | 77.8 / 72.0 | Cui 2017" in markdown
+        "| AOA | 77.8 / 72.0 | 70.0 / 50.0 |" in markdown and r"AOA & 77.8 / 72.0 & 70.0 / 50.0 \\" in latex
     )
-    assert r"AOA & 3 & 70.0 / 50.0 & 40.4--59.6 & 60.0 $\pm$ 10.0 / 65.0 $\pm$ 15.0 & 77.8 / 72.0" in latex
     assert (rows["as"]["status"], rows["as"]["test"], rows["as"]["paper_test"]) == ("not run", "", "68.6")
     for text in markdown, latex, (tmp_path / "cbt.csv").read_text():
-        assert "CBT (rebuilt)" in text and "not the papers' questions" in text and "not run" in text
+        assert "CBT (rebuilt)" in text and "not the papers' questions" in text
+    assert "not run" in markdown and "not run" not in latex and "AS &" not in latex
+
+
+def test_the_recipe_and_the_aids_have_a_column_each_and_neither_replaces_the_other(tmp_path):
+    runs = [result("aoa", 1, 60, range(50)), result("aoa", 1, 40, range(30), aided=False, finished="2021")]
+    for order in runs, runs[::-1]:
+        shutil.rmtree(tmp_path / "NE", ignore_errors=True)
+        for run in order * 2:
+            write_result(result_path(tmp_path / "NE", run.name, run.aided), run)
+        assert read_result(tmp_path / "NE/aoa.1.json") == order[0]
+        _, markdown, _ = written(tmp_path, *read_results(tmp_path, "NE"))
+        assert "| Model | The paper's figure | Its recipe here | With our aids |" in markdown
+        assert "| AOA | 77.8 / 72.0 | 40.0 / 30.0 | 60.0 / 50.0 |" in markdown
+        assert "| aoa.1 with aids | 1 | 60.00 |" in markdown and "Left out" not in markdown
+
+
+@pytest.mark.parametrize(
+    "row, flags, aided",
+    [
+        ("as", "--preset cbt-ne", True),
+        ("as", "--preset cnn", False),
+        ("aoa_local", "--preset cnn", True),
+        ("aoa_unaided", "--preset laptop", False),
+        ("frequency", "", False),
+    ],
+)
+def test_a_result_of_format_1_had_the_aids_that_were_then_the_default(tmp_path, row, flags, aided):
+    stored = json.loads((STORED / "NE/aoa.1.json").read_text())
+    (tmp_path / "result").write_text(json.dumps(stored | {"row": row, "flags": flags}))
+    assert read_result(tmp_path / "result").aided is aided
 
 
 def test_the_notes_say_which_questions_are_official():
     def notes(test_questions):
         questions = {"train": 7, "valid": 2000, "test": test_questions}
         run = result("aoa", 1, 60, range(80), title="CBT (rebuilt training)", questions=questions)
-        return " ".join(summarise("NE", ROWS, [run], False).notes)
+        return summarise("NE", ROWS, [run], False).origin
 
-    assert "test questions are the official ones. Our training questions are rebuilt" in notes(2500)
+    assert "official ones, but for our training questions, which are rebuilt" in notes(2500)
     assert "not the papers' questions" not in notes(2500) and "not the papers' questions" in notes(100)
 
 
@@ -133,7 +171,11 @@ def test_stored_results_make_a_table_with_no_data_or_models(tmp_path):
 def test_a_stored_result_is_written_back_as_it_was(tmp_path):
     for path in STORED.glob("NE/*.json"):
         write_result(tmp_path / path.name, read_result(path))
-        assert (tmp_path / path.name).read_bytes() == path.read_bytes()
+        added = {"format_version": 2, "aided": True}
+        assert json.loads((tmp_path / path.name).read_text()) == json.loads(path.read_text()) | added
+    (path,) = STORED.with_name("table-v2").glob("NE/*.json")
+    write_result(tmp_path / path.name, read_result(path))
+    assert (tmp_path / path.name).read_bytes() == path.read_bytes()
 
 
 def test_the_plots_show_the_stored_counts_of_the_best_run(tmp_path, monkeypatch):
@@ -148,14 +190,14 @@ def test_the_plots_show_the_stored_counts_of_the_best_run(tmp_path, monkeypatch)
     runs = [result("aoa", 1, 50, range(50), by_rank=other), result("aoa", 2, 60, range(50), by_rank=best)]
     runs.append(result("as", 1, 50, range(50), by_rank=other))
     list(write_plots(tmp_path, summarise("NE", ROWS, runs, False)))
-    assert drawn["Frequency rank of the answer"] == {"AS": other, "AOA": best}
-    assert drawn["Document length (tokens)"]["AOA"] == {"0–99": [50, 100]}
+    assert drawn["Frequency rank of the answer"] == {"AS, with our aids": other, "AOA, with our aids": best}
+    assert drawn["Document length (tokens)"]["AOA, with our aids"] == {"0–99": [50, 100]}
 
 
 @pytest.mark.parametrize(
     "change, cause",
     [
-        ({"format_version": 2}, "comes from a newer version .*; upgrade cloze-reader"),
+        ({"format_version": 3}, "comes from a newer version .*; upgrade cloze-reader"),
         ({"right": {"valid": 1, "test": 49}}, "not a whole result"),
         ({"marks": ""}, "not a whole result"),
         ({"by_rank": {"1": [50, 99]}}, "not a whole result"),

@@ -1,8 +1,10 @@
-"""The result file: all that a table needs to know about one finished run."""
+"""The result file: all that a table, or a test of significance, needs to know about one finished run."""
 
 import base64
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -10,11 +12,13 @@ import numpy as np
 from msgspec import Meta
 
 from cloze_reader.errors import UserError
-from cloze_reader.report.analysis import Counts
+from cloze_reader.files import AnyPath, read_lines
 from cloze_reader.storage import read_record, write_record
-from scripts.tables.papers import SETS, SPLITS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+SPLITS = ("train", "valid", "test")
+
+Counts = dict[str, list[int]]  # for each label, [right, asked]
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,7 @@ class Result:
     by_length: Counts  # on the test set, by the document's length
     by_rank: Counts  # and by the answer's frequency rank
     curve: dict[str, float]  # a reader's validation accuracy, by update
+    aided: bool | None = None  # whether its readers had any of our aids; format 1 does not say
 
     @property
     def name(self) -> str:
@@ -63,9 +68,9 @@ class Result:
     def is_consistent(self) -> bool:
         right, asked = self.right["test"], self.questions["test"]
         return (
-            self.set in SETS
-            and self.questions.keys() >= set(SPLITS)
-            and 0 <= self.right["valid"] <= self.questions["valid"]
+            self.questions.keys() >= set(SPLITS)
+            and "valid" in self.right
+            and all(0 <= hits <= self.questions[split] for split, hits in self.right.items())
             and (self.unpack(self.marks).sum(), len(self.unpack(self.marks))) == (right, asked)
             and (not self.marks_before or len(self.unpack(self.marks_before)) == asked)
             and (not self.marks_before or bool(self.inputs))
@@ -90,15 +95,31 @@ def write_result(path: Path, result: Result) -> None:
     write_record(path, result, FORMAT_VERSION)
 
 
-def read_result(path: Path) -> Result:
+def is_result(path: AnyPath) -> bool:
+    return any('"format_version"' in line for _, line in islice(read_lines(path), 2))
+
+
+def read_result(path: AnyPath) -> Result:
     damaged = "is not a whole result file; restore it, or delete it to redo it"
-    return read_record(path, Result, FORMAT_VERSION, Result.is_consistent, damaged)
+    result = read_record(path, Result, FORMAT_VERSION, Result.is_consistent, damaged)
+    if result.aided is None:  # these presets had aids, and AoA had its guide with any
+        had_aids = result.row.startswith("aoa") or re.search(
+            "--preset (laptop|cbt)|--aids True", result.flags
+        )
+        return replace(result, aided=bool(had_aids) and result.row != "aoa_unaided")
+    return result
+
+
+def result_path(folder: Path, name: str, aided: bool) -> Path:
+    """A table keeps a run both with our aids and without. Whichever came first has the plain name."""
+    plain, second = folder / f"{name}.json", folder / f"{name}.{'aids' if aided else 'recipe'}.json"
+    return second if second.exists() or (plain.exists() and read_result(plain).aided != aided) else plain
 
 
 def read_results(out_dir: Path, set_name: str) -> list[Result]:
     results = []
     for path in sorted((out_dir / set_name).glob("[!.]*.json")):
         results.append(result := read_result(path))
-        if (result.set, result.name) != (set_name, path.stem):
+        if path != result_path(out_dir / result.set, result.name, bool(result.aided)):
             raise UserError(f"holds the result {result.set}/{result.name}.json; rename or remove it", path)
     return results

@@ -1,0 +1,140 @@
+"""Finding names in raw text, and the markers that take their place."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cloze_reader.errors import InputWarning, UserError
+from cloze_reader.formats import make_example, read_examples
+from cloze_reader.formats.example import is_entity
+from cloze_reader.formats.names import anonymise
+
+SUMMIT = "President Vladimir Putin met Angela Merkel in Sochi. Putin spoke first, and Merkel left for Berlin."
+
+
+def anonymised(document, question="XXXXX left.", candidates=None):
+    return anonymise(make_example(document, question, candidates=candidates))
+
+
+def entities(document, candidates=None):
+    """The entity of each mention, by its name."""
+    example = anonymised(document, candidates=candidates)
+    return [example.spell(token) for token in example.tokens if is_entity(token)]
+
+
+def read(answer, **others):
+    record = {"document": SUMMIT, "question": "XXXXX spoke first.", "answer": answer} | others
+    (example,) = read_examples([record], find_names=True)
+    return example
+
+
+def test_the_text_looks_like_the_training_data():
+    example = anonymised(
+        'OSLO (Nortex) -- "A well-known face," Ann Berg\'s Paris-based aide said.', "XXXXX met Berg"
+    )
+    assert " ".join(example.tokens) == (
+        '@entity0 ( @entity1 ) -- " A well - known face , " @entity2 \'s @entity3 - based aide said .'
+    )
+    assert (example.query, example.gap) == (["XXXXX", "met", "@entity2"], 0)
+
+
+@pytest.mark.parametrize(
+    "text, names",
+    [
+        (SUMMIT, "Vladimir Putin|Angela Merkel|Sochi|Vladimir Putin|Angela Merkel|Berlin"),
+        ("Police came. The rain fell. Yesterday Berg left, and I did too.", "Berg"),
+        ("China won on Monday, in May. Theresa May lost.", "China|Theresa May"),
+        ("He met Russian Prime Minister Dmitry Medvedev and Dr. Wu.", "Russian|Dmitry Medvedev|Wu"),
+        ("He met Secretary of State John Kerry and the Mayor of London.", "John Kerry|London"),
+        ("He met King Olav on King Street.", "Olav|King Street"),
+        ("The Bank of England hired Ann Berg of Norway.", "Bank of England|Ann Berg|Norway"),
+        ("The People's Party sued Spain's Red Cross.", "People's Party|Spain|Red Cross"),
+        ("AT&T and eBay met Ban Ki-moon and Bashar al-Assad.", "AT&T|eBay|Ban Ki-moon|Bashar al-Assad"),
+        ("The European Union met. The EU and the WHO left.", "European Union|European Union|WHO"),
+        ("MOSCOW - It snowed in Moscow.", "Moscow|Moscow"),
+        ("He flew from New York to York.", "New York|York"),
+        ("He met Ann Berg and Tor Berg. Berg left.", "Ann Berg|Tor Berg|Berg"),
+        ("We saw Mark Stone. Stone left.", "Mark Stone|Mark Stone"),
+        ("We saw Ingrid Solvang. Ingrid left.", "Ingrid Solvang|Ingrid Solvang"),
+        ("We saw Nortex Corp fail. Nortex left.", "Nortex Corp|Nortex Corp"),
+        ("Storm Shuts Busy Port In Bergen\n\nA storm hit Bergen.", "Bergen|Bergen"),
+        ("We saw Seán O’Neil and Émile\nZola.", "Seán O’Neil|Émile Zola"),
+    ],
+)
+def test_names_and_their_aliases(text, names):
+    assert entities(text) == names.split("|")
+
+
+def test_candidates_are_the_entities_and_get_their_aliases():
+    example = anonymised(SUMMIT, candidates=["Putin", "Angela Merkel", "first"])
+    assert list(map(example.spell, example.choices)) == ["Putin", "Angela Merkel", "first"]
+    assert [example.tokens.count(marker) for marker in example.choices] == [2, 2, 1]
+    assert entities("We saw Putin.", ["Vladimir Putin", "Berg"]) == ["Vladimir Putin"]
+    assert entities(SUMMIT, ["Putin", "Vladimir Putin"])[::3] == ["Vladimir Putin", "Putin"]
+    assert entities("He flew to New York.", ["York", "He"]) == ["He", "York"]
+
+
+@pytest.mark.parametrize("answer", ["Putin", "Vladimir Putin", "President Putin", "putin", "Mr. Putin"])
+def test_an_answer_may_be_any_alias_and_changes_no_token(answer):
+    example = read(answer)
+    assert example.spell(example.answer) == "Vladimir Putin"
+    assert example.document == read(None).document
+
+
+def test_an_answer_that_is_no_name_is_counted_aloud():
+    with pytest.raises(UserError, match="not among the names found .*'first'.* unless candidates are listed"):
+        read("first")
+    records = [
+        {"document": SUMMIT, "question": "XXXXX", "answer": word} for word in ("Sochi", "Berlin", "left")
+    ]
+    with pytest.warns(InputWarning, match="1 of 3 answers are not among the names"):
+        list(read_examples(records, find_names=True))
+
+
+@pytest.mark.parametrize("text", ["@entity7 met Ann .", "no capitals here.", "小猫 在 家"])
+def test_a_text_with_markers_or_without_names_stays_as_it_is(text):
+    example = make_example(text, "XXXXX")
+    assert anonymise(example) is example
+
+
+WORDS = [
+    "Ann",
+    "Berg",
+    "of",
+    "the",
+    "Bank",
+    "'s",
+    "President",
+    "King",
+    "May",
+    "van",
+    "-",
+    "(",
+    ")",
+    '"',
+    ".",
+    ",",
+    "&",
+    "al-Din",
+    "well-known",
+    "U.S.",
+    "_",
+    "I",
+    "\n\n",
+]
+TEXTS = st.lists(st.sampled_from(WORDS), min_size=1, max_size=25).map(" ".join)
+
+
+@given(TEXTS, TEXTS, st.lists(st.sampled_from(["Ann", "Ann Berg", "Berg", "the", "("]), max_size=3))
+def test_any_text_is_shown_as_it_was_written_and_each_choice_has_its_own_name(document, question, candidates):
+    plain = make_example(f"So {document}", f"XXXXX {question}", candidates=candidates)
+    example = anonymise(plain)
+    for pieces, text in (
+        (example.document_pieces, plain.document_text),
+        (example.query_pieces, plain.question_text),
+    ):
+        assert "".join(map("".join, pieces)) == text
+    assert [example.token(example.spell(word)) for word in example.choices] == example.choices
+    assert list(map(example.spell, example.candidates or ())) == list(
+        map(plain.spell, plain.candidates or ())
+    )
