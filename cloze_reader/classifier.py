@@ -193,6 +193,7 @@ def fit(training: Corpus, features: Sequence[str], threads: int, start: Classifi
     lightgbm = _lightgbm()
     data = lightgbm.Dataset(np.concatenate(rows), np.concatenate(is_right), group=list(map(len, rows)))
     options = LAMBDAMART | {"num_leaves": int(np.clip(len(training) // QUESTIONS_TO_A_LEAF, *LEAVES))}
+    threads = min(threads, 1 + len(training) // 10_000)  # with less to do, they mostly wait for each other
     options |= {"num_threads": threads, "deterministic": True, "force_row_wise": True, "verbosity": -1}
     return lightgbm.train(options, data, TREES, init_model=start and start.booster).model_to_string()
 

@@ -118,6 +118,7 @@ def test_the_learning_rate_follows_the_optimiser_and_never_leads_it(arguments, o
         ("--reader aoa --count_vectors True", (0, True, 0, 0, False, 1, 0)),
         (f"--reader stanford --preset laptop {GLOVE}", (2000, False, 0, 1000, True, 0.7, 0)),
         (f"--reader stanford --aids --att_func avg {GLOVE}", (0, False, 0, 1000, True, 0.7, 0)),
+        ("--reader stanford --aids", (2000, True, 0, 1000, True, 1, 0)),
         ("--reader stanford --preset laptop --aids False", (0, False, 0, 0, False, 0.01, 0)),
     ],
 )

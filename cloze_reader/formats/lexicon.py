@@ -10,8 +10,8 @@ def usual_tag(word: str) -> str:
     return _list("lexicon").get(word, "")
 
 
-def is_famous(name: str) -> bool:
-    return name in _list("entities")
+def is_place(name: str) -> bool:
+    return _list("entities").get(name) == "LOC"
 
 
 @cache

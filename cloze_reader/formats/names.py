@@ -10,7 +10,7 @@ from dataclasses import replace
 from itertools import chain, groupby
 
 from cloze_reader.formats.example import GAP, NEWS_GAP, Example, is_entity, marker
-from cloze_reader.formats.lexicon import is_famous, usual_tag
+from cloze_reader.formats.lexicon import is_place, usual_tag
 from cloze_reader.formats.phrases import merge
 from cloze_reader.formats.tokeniser import BRACKETS
 from cloze_reader.formats.written import Written, align
@@ -246,4 +246,4 @@ def _is_capitalised(word: str) -> bool:
 def _is_common(word: str) -> bool:
     """Whether it is also a word in lower case. WHO is not "who", and nor is China "china"."""
     is_acronym = len(word) > 1 and word.isupper()
-    return not is_acronym and bool(usual_tag(word.lower())) and not is_famous(word)
+    return not is_acronym and bool(usual_tag(word.lower())) and not is_place(word)

@@ -100,11 +100,11 @@ def test_an_ablation_keeps_its_features_and_gains_nothing_from_the_order_of_cand
 
 
 def test_more_training_adds_trees(trained, tmp_path):
-    first = cloze_reader.load(trained[0] / "classifier.safetensors")
+    first = cloze_reader.load(STORED / "classifier-v1/classifier.safetensors")
     more = classifier.train(
         pre_trained=first.path, train_file=trained[0] / "valid.txt", model_file=tmp_path / "m"
     )
-    assert more.booster.num_trees() > first.booster.num_trees() and len(more.passages.trained) == 250
+    assert more.booster.num_trees() > first.booster.num_trees() and len(more.passages.trained) == 20 + 50
 
 
 def test_one_question_with_one_candidate_is_enough_to_run(tmp_path):
