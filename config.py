@@ -59,7 +59,7 @@ POINTER: Table = dict(
     lowercase=False, max_words=0, optimizer="adam", embedding_range=0.1, dropout_rate=0.0, in_query=False,
     hide_names=0.0,
 )  # fmt: skip
-AIDS: Table = dict(count_vectors=True, average_weights=400, share_documents=True)
+AIDS: Table = dict(average_weights=400, share_documents=True, count_vectors=True)
 POINTER_AIDS: Table = AIDS | dict(hide_names=0.5)
 
 READERS = {

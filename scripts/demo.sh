@@ -34,6 +34,6 @@ step "Asking the small model that ships, about data/story.txt: $question"
 python "$root/ask.py" --document "$root/data/story.txt" --question "$question" --html "$out/attention.html"
 echo "See what it read: $out/attention.html"
 
-question='XXXXX warns that the new pier will block the harbour.'
+question='XXXXX promises free travel for children.'
 step "Asking the news model, about data/article.txt: $question"
 python "$root/ask.py" --pre_trained news --document "$root/data/article.txt" --question "$question"

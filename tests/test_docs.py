@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 import main
+from cloze_reader import classifier
 from cloze_reader.evaluation.predictions import read_predictions
 from cloze_reader.formats import read_examples
 from rerank.__main__ import main as rerank_main
@@ -49,11 +50,12 @@ def test_the_published_rows_are_those_of_the_result_files(tmp_path):
         return re.findall(r"^\|.*", page.read_text("utf-8"), re.M)
 
     made = set()
-    for stored in ROOT.glob("results/*/cbt.md"):
+    for stored in ROOT.glob("results/*/*.md"):
         out_dir = tmp_path / stored.parent.name
-        shutil.copytree(stored.parent, out_dir, ignore=shutil.ignore_patterns("cbt.*"))
-        table("--table_only", "--out_dir", out_dir, "--sets", *sorted(d.name for d in out_dir.glob("*/")))
-        assert rows(out_dir / "cbt.md") == rows(stored)
+        shutil.copytree(stored.parent, out_dir, ignore=shutil.ignore_patterns(f"{stored.stem}.*"))
+        sets = sorted((folder.name for folder in out_dir.glob("*/")), reverse=True)
+        table("--table_only", "--out_dir", out_dir, "--sets", *sets, name=stored.stem)
+        assert rows(out_dir / stored.name) == rows(stored)
         made.update(rows(stored))
     shown = rows(ROOT / "docs/results.md")
     assert shown and set(shown) <= made
@@ -69,7 +71,9 @@ def test_the_own_data_page_runs_from_the_shell_and_from_python(tiny_sample, tmp_
         (tmp_path / name).write_text(blocks(page, "csv")[0] + "".join(rows))
     (tmp_path / "data").symlink_to(ROOT / "data")
     monkeypatch.chdir(tmp_path)
-    for line in blocks(page, "sh")[0].replace("\\\n", "").splitlines():
+    classifier.main(shlex.split(blocks(page, "sh")[0])[3:])
+    assert read_predictions("classified.jsonl")[0].answer == "Bob Reed"
+    for line in blocks(page, "sh")[1].replace("\\\n", "").splitlines():
         words = shlex.split(line)
         main.main(words[2:]) if words[1] == "main.py" else rerank_main(words[3:])
     parts = [list(read_examples(f"{name}.jsonl")) for name in ("train", "valid")]

@@ -75,7 +75,7 @@ def test_the_installed_commands_work_beside_a_users_own_utils(request, source, t
     command("cloze-report", *dev, "--metrics_file", "model.metrics.jsonl")
     assert "Learning curves" in (home / "report.html").read_text("utf-8")
     assert json.loads(command("cloze-ask", *ASK, "--html", "page.html"))["prediction"] == "Tom"
-    assert "%  Tomas Brekke" in command("cloze-ask", *news_question()).splitlines()[0]
+    assert "%  Ingrid Solvang" in command("cloze-ask", *news_question()).splitlines()[0]
     assert "Dev accuracy" in command("cloze-classifier", *train[:2], *dev)
 
 
@@ -89,4 +89,4 @@ def test_the_demos_reader_is_30_points_ahead_of_counting_words(tmp_path):
     assert accuracy("aoa") >= accuracy("frequency") + 30
     assert all(f"{accuracy(name):.2f} %" in output for name in ("aoa", "frequency", "reranked"))
     assert "%  Tom" in output and (tmp_path / "attention.html").exists()
-    assert "%  Tomas Brekke" in output and accuracy("reranked") >= accuracy("aoa") + 3
+    assert "%  Ingrid Solvang" in output and accuracy("reranked") >= accuracy("aoa") + 3

@@ -19,7 +19,7 @@ from tests.support import ROOT, news_question
 
 ARTICLE = (ROOT / "data/article.txt").read_text("utf-8")
 EVERYDAY = ROOT / "data/everyday_news.jsonl"
-QUESTION = "XXXXX warns that the new pier will block the harbour."
+QUESTION = "XXXXX promises free travel for children."
 DEEPMIND = """http://example.com/{0}
 
 @entity4 beat @entity9 in the final , and @entity9 went home on day {0} .
@@ -52,21 +52,22 @@ def json_lines(path):
 def test_the_readmes_news_question_gets_the_right_name(capsys):
     ask.main(news_question())
     printed = capsys.readouterr().out
-    assert re.match(r" *[\d.]+ %  Tomas Brekke\n", printed) and "From: Tomas Brekke, who leads" in printed
+    assert re.match(r" *[\d.]+ %  Ingrid Solvang\n", printed) and "Solvang told reporters." in printed
     assert NEWS_MODEL.stat().st_size < 10_000_000
 
 
 def test_answer_and_predict_agree_and_the_page_shows_the_users_text(news, tmp_path):
     answer = news.answer(ARTICLE, QUESTION)
-    (said,) = news.predict([{"document": ARTICLE, "question": QUESTION, "answer": "Mr. Brekke"}])
-    assert answer.word == said.prediction == said.answer == "Tomas Brekke"
+    (said,) = news.predict([{"document": ARTICLE, "question": QUESTION, "answer": "Mayor Solvang"}])
+    assert answer.word == said.prediction == said.answer == "Ingrid Solvang"
     assert answer.prob == pytest.approx(said.nbest[0].prob, abs=1e-4)
     answer.save_html(tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text("utf-8")
     assert (
-        re.findall('class="best"[^>]*>([^<]*)', page) == ["Tomas Brekke", "Brekke"] and "@entity" not in page
+        re.findall('class="best"[^>]*>([^<]*)', page) == ["Ingrid Solvang", "Solvang"]
+        and "@entity" not in page
     )
-    assert news.answer(ARTICLE, QUESTION, ["Solvang", "Brekke"]).word == "Brekke"
+    assert news.answer(ARTICLE, QUESTION, ["Brekke", "Solvang"]).word == "Solvang"
 
 
 def test_a_text_without_names_is_refused(news):
@@ -102,7 +103,7 @@ def test_predictions_of_found_names_go_through_the_reports_and_the_reranker(news
 def test_fine_tuning_on_raw_text_reads_it_as_predicting_does_and_resumes(tmp_path):
     flags = {"train_file": EVERYDAY, "dev_fraction": 0.2, "model_file": tmp_path / "model", "resume": True}
     assert cloze_reader.train(pre_trained="news", max_updates=1, **flags).finds_names
-    assert cloze_reader.train(max_updates=2, **flags).answer(ARTICLE, QUESTION).word == "Tomas Brekke"
+    assert cloze_reader.train(max_updates=2, **flags).answer(ARTICLE, QUESTION).word == "Ingrid Solvang"
 
 
 def test_whatever_is_trained_on_markers_finds_names(folder, tmp_path):

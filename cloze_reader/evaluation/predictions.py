@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, count
+from unicodedata import normalize
 
 import numpy as np
 
@@ -176,7 +177,11 @@ def read_matching(
         if strays := [choice.word for choice in prediction.nbest if choice.word not in possible]:
             raise UserError(f"{strays[0]!r} is not in {question}; {remedy}", path, number)
         if not prediction.nbest and prediction.prediction not in example.choices:
-            no_choices.append(f"{prediction.prediction!r} on line {number}")
+            spelled = {normalize("NFC", example.spell(word)): word for word in example.choices}
+            if word := spelled.get(normalize("NFC", prediction.prediction)):
+                prediction = replace(prediction, prediction=word)
+            else:
+                no_choices.append(f"{prediction.prediction!r} on line {number}")
         if example.answer is not None:
             if prediction.answer is not None and prediction.answer not in example.answers:
                 theirs, ours = example.spell(prediction.answer), example.spell(example.answer)

@@ -77,7 +77,9 @@ def anonymise(example: Example) -> Example:
     written = example.written or Written()
     spelled = _spellings(tokens, written.document, entity_of) | {(w,): example.spell(w) for w in listed}
     spellings = {markers[name]: spelled.get(name, " ".join(name)) for name in markers}
-    answers = list(dict.fromkeys(map(as_answer, example.answers)))
+    # Training uses the first answer, so that must be one which a reader can give.
+    answers = sorted(dict.fromkeys(map(as_answer, example.answers)), key=lambda word: not is_entity(word))
+    spellings |= {word: word.replace("_", " ") for word in answers if "_" in word}
     query = marked(query)
     return replace(
         example,
@@ -92,23 +94,25 @@ def anonymise(example: Example) -> Example:
 
 
 def _as_news(words: Iterable[str], whole: Collection[str]) -> Iterator[str]:
-    """Straight quotes, plain brackets, and "Paris - based". A name, like "Ban Ki-moon", keeps its hyphen."""
+    """Straight quotes, plain brackets, and "Paris - based"."""
     before = ""
     for word in words:
-        first, *others = parts = word.split("-")
-        if word in whole or not (others and all(parts)):
+        if word in whole or not _splits(word.split("-"), before):
             yield word if word in whole else _NEWS_MARKS.get(word, word)
-        elif (
-            all(map(_is_capitalised, others))
-            and (_is_capitalised(first) or first in _PARTICLES)
-            or _is_capitalised(before)
-            and _is_capitalised(first)
-            and usual_tag(others[0]) in ("", "NN")
-        ):
-            yield word
         else:
             yield from re.split("(-)", word)
         before = word
+
+
+def _splits(parts: list[str], before: str) -> bool:
+    """At its hyphens, unless it is a name: "Rolls-Royce", "al-Assad", or the syllables of "Ban Ki-moon"."""
+    first, *others = parts
+    if not (others and all(parts)):
+        return False
+    if all(map(_is_capitalised, others)):
+        return not (_is_capitalised(first) or first in _PARTICLES)
+    is_syllables = max(map(len, parts)) <= 4 and usual_tag(others[-1]) in ("", "NN")
+    return not (_is_capitalised(before) and _is_capitalised(first) and is_syllables)
 
 
 def find_names(document: list[list[str]], query: list[str]) -> list[Name]:

@@ -97,7 +97,8 @@ def _read_description(
     """Takes what `_describe` wrote out of both, and brings earlier formats up to date."""
     settings, words = record.pop("settings"), record.pop("vocabulary", None)
     passages = _take_group("passages", arrays)
-    settings.pop("seeded_split", None)
+    if settings.pop("seeded_split", None) is not None and settings["reader"] == "stanford":
+        settings["gap_guide"] = 0  # format 2 recorded the flag, but had no guide for this reader
     for name in settings.keys() - {own.name for own in fields(Settings)}:
         raise UserError(
             f"was made by code that has a setting {name}; add it to cloze_reader/settings.py", path

@@ -1,8 +1,8 @@
 import numpy as np
 
+from cloze_reader import Answer
 from cloze_reader.evaluation.predictions import Choice
 from cloze_reader.formats.example import GAP, Example
-from cloze_reader.model import Answer
 
 
 def answer(sentences, weights, word="Bob"):

@@ -28,7 +28,7 @@ _STORY_EXAMPLES = [
 ]
 SAMPLES = {
     "stanford": _NEWS_EXAMPLES,
-    "deepmind": _NEWS_EXAMPLES[:1],
+    "deepmind": [replace(_NEWS_EXAMPLES[0], id="my data")],
     "cbt": _STORY_EXAMPLES,
     "chinese": _CHINESE_EXAMPLES,
     "cmrc": _CHINESE_EXAMPLES,
@@ -119,7 +119,10 @@ def _example(draw, format):
     query.insert(gap, "@placeholder" if format in ("stanford", "deepmind") else "XXXXX")
     example = Example(document, query, gap, draw(words))
     if format in ("stanford", "deepmind"):
-        return replace(example, document=[example.tokens], answer=f"@entity{draw(st.integers(0, 500))}")
+        id = "my data" if format == "deepmind" else None  # the name that `write` gives the file
+        return replace(
+            example, document=[example.tokens], answer=f"@entity{draw(st.integers(0, 500))}", id=id
+        )
     if format == "lambada":
         passage = [*example.tokens, ".", "so", "said"]
         return Example([passage], ["so", "said", "XXXXX"], 2, example.answer)

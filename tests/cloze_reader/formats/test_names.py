@@ -51,6 +51,7 @@ def test_the_text_looks_like_the_training_data():
         ("The People's Party sued Spain's Red Cross.", "People's Party|Spain|Red Cross"),
         ("AT&T and eBay met Ban Ki-moon and Bashar al-Assad.", "AT&T|eBay|Ban Ki-moon|Bashar al-Assad"),
         ("The European Union met. The EU and the WHO left.", "European Union|European Union|WHO"),
+        ("A New York-style shop hired a Hong Kong-born cook.", "New York|Hong Kong"),
         ("MOSCOW - It snowed in Moscow.", "Moscow|Moscow"),
         ("He flew from New York to York.", "New York|York"),
         ("He met Ann Berg and Tor Berg. Berg left.", "Ann Berg|Tor Berg|Berg"),
@@ -79,6 +80,12 @@ def test_an_answer_may_be_any_alias_and_changes_no_token(answer):
     example = read(answer)
     assert example.spell(example.answer) == "Vladimir Putin"
     assert example.document == read(None).document
+
+
+def test_of_several_answers_a_name_comes_first():
+    record = {"document": SUMMIT, "question": "XXXXX", "answers": ["Boris Berg", "Merkel"]}
+    (example,) = read_examples([record], find_names=True)
+    assert list(map(example.spell, example.answers)) == ["Angela Merkel", "Boris Berg"]
 
 
 def test_an_answer_that_is_no_name_is_counted_aloud():

@@ -1,6 +1,7 @@
 """Stanford's text and DeepMind's .question files."""
 
 import gzip
+from dataclasses import replace
 
 import pytest
 
@@ -19,7 +20,10 @@ def test_a_folder_is_read_in_name_order_without_stray_files(tmp_path):
     (tmp_path / "folder.question").mkdir()
     for stray in ".DS_Store", "._a.question", "Thumbs.db", "README.txt", "a.question~":
         (tmp_path / stray).write_bytes(b"\0\xff")
-    assert list(read_examples(tmp_path)) == [SECOND, FIRST]
+    assert list(read_examples(tmp_path)) == [
+        replace(SECOND, id="a.question"),
+        replace(FIRST, id="b.question.gz"),
+    ]
 
 
 def test_a_folder_without_questions_or_with_a_broken_one_is_named(tmp_path):
@@ -33,7 +37,8 @@ def test_a_folder_without_questions_or_with_a_broken_one_is_named(tmp_path):
 
 
 def test_a_question_file_needs_no_real_address_and_no_names(tmp_path):
-    assert read_string(tmp_path, "story 7" + QUESTION[QUESTION.index("\n") : QUESTION.rindex("@")]) == [FIRST]
+    text = "story 7" + QUESTION[QUESTION.index("\n") : QUESTION.rindex("@")]
+    assert read_string(tmp_path, text) == [replace(FIRST, id="questions")]
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ import json
 
 import numpy as np
 
+from cloze_reader import Answer
 from cloze_reader.evaluation.predictions import rank
 from cloze_reader.formats.example import GAP, Example
-from cloze_reader.model import Answer
 from tests.support import ROOT
 
 METRICS = ROOT / "tests/stored/run.metrics.jsonl"

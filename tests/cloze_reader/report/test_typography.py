@@ -4,9 +4,9 @@ import re
 import numpy as np
 import pytest
 
+from cloze_reader import Answer
 from cloze_reader.evaluation.predictions import Choice
 from cloze_reader.formats import Example, make_example
-from cloze_reader.model import Answer
 from cloze_reader.report.__main__ import main as report
 from cloze_reader.report.attention import render_page
 from cloze_reader.report.pages import typeset_document

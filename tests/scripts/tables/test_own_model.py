@@ -125,3 +125,11 @@ def test_bare_answers_meet_our_published_results_on_the_official_questions(tmp_p
     assert "other questions than the test set" in table(*flags, "--sets", "CN", status=2).stderr
     table(*flags, "--sets", "NE")
     assert csv_rows(out)["mine"]["test"] == "72.00" and compiled(out / "cbt.tex")
+
+
+def test_a_bare_answer_is_spelled_as_its_candidate_however_its_accents_are_stored(tmp_path, capsys):
+    record = {"document": "Zoë Berg met Bob.", "question": "XXXXX", "candidates": ["Zoë Berg", "Bob"]}
+    (tmp_path / "questions").write_text(json.dumps(record | {"answer": "Zoë Berg"}))
+    (tmp_path / "mine").write_text("Zoe\N{COMBINING DIAERESIS} Berg", "utf-8")
+    compare(tmp_path / "questions", tmp_path / "mine", tmp_path / "mine")
+    assert "100.00 % (1 of 1" in capsys.readouterr().out
