@@ -41,7 +41,8 @@ def _source_files(kind: str) -> set[Path]:
         if not (found := list(ROOT.glob(pattern))):
             raise UserError(f"{pattern} matches no source file; if it has moved, correct SOURCE", __file__)
         files += found
-    return source.with_imports(*files, ignoring=_NO_EFFECT)
+    no_network = ["cloze_reader.training"] if kind == "classifier" else []
+    return source.with_imports(*files, ignoring=_NO_EFFECT + no_network)
 
 
 def commit(kind: str) -> str:

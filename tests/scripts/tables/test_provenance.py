@@ -19,13 +19,17 @@ def root(tree, monkeypatch):
 @pytest.mark.parametrize(
     "name, kinds",
     [
-        ("utils.py", READERS),
+        ("utils.py", READERS | {"classifier"}),
+        ("cloze_reader/classifier.py", {"classifier"}),
         ("cloze_reader/readers.py", READERS),  # imported only inside functions
         ("theano_backend/kernels/cells.h", READERS),
         ("theano_backend/_rewrites.py", READERS),
         ("cloze_reader/formats/tokeniser.py", set(SOURCE)),
         ("requirements.txt", set(SOURCE)),
-        ("cloze_reader/baselines.py", {"baseline", "language_model", "reranker"}),  # for word_distance
+        (
+            "cloze_reader/baselines.py",
+            {"baseline", "classifier", "language_model", "reranker"},
+        ),  # for word_distance
         ("rerank/kneser_ney.py", {"language_model", "reranker"}),
         ("rerank/pretrained_worker.py", {"language_model", "reranker"}),
         ("cloze_reader/report/attention.py", set()),
