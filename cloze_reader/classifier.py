@@ -145,13 +145,8 @@ class Classifier(Answerer):
 
     def write(self) -> None:
         arrays = {"trees": np.frombuffer(self.trees.encode(), np.uint8)} | self.passages._asdict()
-        store(
-            self.path,
-            "classifier",
-            VERSION,
-            {"features": self.features, "anonymised": self.finds_names},
-            arrays,
-        )
+        record = {"features": self.features, "anonymised": self.finds_names}
+        store(self.path, "classifier", VERSION, record, arrays)
 
     @property
     def path(self) -> AnyPath:
@@ -174,9 +169,8 @@ class Classifier(Answerer):
             examples = list(map(corpus.example, range(len(corpus))[first : first + EXAMPLES_AT_ONCE]))
             rows = [feature_rows(example, self.features) for example in examples]
             scores = self.booster.predict(np.concatenate(rows), num_threads=1)
-            for example, own in zip(
-                examples, np.split(scores, np.cumsum(list(map(len, rows)))), strict=False
-            ):
+            ends = np.cumsum(list(map(len, rows)))
+            for example, own in zip(examples, np.split(scores, ends[:-1]), strict=True):
                 probabilities.append(softmax(own - 1e-9 * _shuffled_order(example).argsort()))
         return probabilities
 
@@ -184,9 +178,8 @@ class Classifier(Answerer):
 def fit(training: Corpus, features: Sequence[str], threads: int, start: Classifier | None = None) -> str:
     """The trees, after those of `start`. Nothing is chosen on validation questions."""
     rows, is_right = [], []
-    for example in map(
-        training.example, tqdm(range(len(training)), unit=" questions", leave=False, disable=None)
-    ):
+    numbers = tqdm(range(len(training)), unit=" questions", leave=False, disable=None)
+    for example in map(training.example, numbers):
         order = _shuffled_order(example)
         rows.append(feature_rows(example, features)[order])
         is_right.append(np.isin(example.choices, example.answers)[order])

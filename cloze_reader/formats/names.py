@@ -80,11 +80,10 @@ def anonymise(example: Example) -> Example:
     # Training uses the first answer, so that must be one which a reader can give.
     answers = sorted(dict.fromkeys(map(as_answer, example.answers)), key=lambda word: not is_entity(word))
     spellings |= {word: word.replace("_", " ") for word in answers if "_" in word}
-    query = marked(query)
     return replace(
         example,
         document=list(map(marked, document)),
-        query=query,
+        query=marked(query),
         gap=None if example.gap is None else query.index(example.query[example.gap]),
         answer=answers[0] if answers else None,
         other_answers=tuple(answers[1:]),
@@ -118,19 +117,28 @@ def _splits(parts: list[str], before: str) -> bool:
 def find_names(document: list[list[str]], query: list[str]) -> list[Name]:
     """Each once, in no useful order."""
     sure: dict[Name, None] = {}
-    opening = []  # their first word would have its capital anyway
+    opening = []  # runs whose first word would have its capital anyway, each with the word after it
     for words in [*(words for words in document if not _is_headline(words)), query]:
         for start, run in _runs(words):
             if (start == 0 or words[start - 1] in _OPENERS) and _is_common(run[0]):
-                opening.append(run)
+                opening.append((run, [*words, ""][start + len(run)]))
             else:
                 sure |= dict.fromkeys(_without_titles(run))
     known = {*sure, *(name[-1:] for name in sure)}
     known |= {name[:1] for name in sure if not any(map(_is_common, name[1:]))}
-    for run in opening:
-        keeps_first = run in known or (len(run) > 1 and usual_tag(run[0]).startswith("NNP"))
+    in_text = set(chain(*document, query))
+    for run, after in opening:
+        may_be_name = usual_tag(run[0]).startswith("NNP")
+        is_alone = _stands_alone(run[0], after) and run[0].lower() not in in_text
+        keeps_first = run in known or (may_be_name and (len(run) > 1 or is_alone))
         sure |= dict.fromkeys(_without_titles(run if keeps_first else run[1:]))
     return [name for name in sure if len(name) <= LONGEST_NAME]
+
+
+def _stands_alone(word: str, after: str) -> bool:
+    """As in "Rose left" and "Apple's". A common noun would have an article there, unless it is a plural."""
+    is_plural = word.endswith("s") or word in ("Police", "People")
+    return not is_plural and (after in ("'s", "and") or usual_tag(after) in ("VBD", "VBN", "VBZ", "MD"))
 
 
 def _is_headline(words: list[str]) -> bool:

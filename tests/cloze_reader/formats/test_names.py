@@ -43,6 +43,8 @@ def test_the_text_looks_like_the_training_data():
     [
         (SUMMIT, "Vladimir Putin|Angela Merkel|Sochi|Vladimir Putin|Angela Merkel|Berlin"),
         ("Police came. The rain fell. Yesterday Berg left, and I did too.", "Berg"),
+        ("John went home. Rose and Trump stayed. Apple's shares rose. Farmers left.", "John|Trump|Apple"),
+        ("Bush won. Rain fell, and the rain stayed. New rules came.", "Bush"),
         ("China won on Monday, in May. Theresa May lost.", "China|Theresa May"),
         ("He met Russian Prime Minister Dmitry Medvedev and Dr. Wu.", "Russian|Dmitry Medvedev|Wu"),
         ("He met Secretary of State John Kerry and the Mayor of London.", "John Kerry|London"),
@@ -132,7 +134,7 @@ WORDS = [
 TEXTS = st.lists(st.sampled_from(WORDS), min_size=1, max_size=25).map(" ".join)
 
 
-@given(TEXTS, TEXTS, st.lists(st.sampled_from(["Ann", "Ann Berg", "Berg", "the", "("]), max_size=3))
+@given(TEXTS, TEXTS, st.lists(st.sampled_from(["Ann", "Ann Berg", "Berg", "the", "(", "XXXXX"]), max_size=3))
 def test_any_text_is_shown_as_it_was_written_and_each_choice_has_its_own_name(document, question, candidates):
     plain = make_example(f"So {document}", f"XXXXX {question}", candidates=candidates)
     example = anonymise(plain)
