@@ -7,11 +7,11 @@ if [ $# -lt 3 ] || [[ ! $1 =~ ^(news|NE|CN|paper_size|ga|gpt2)$ ]]; then
   exit 2
 fi
 name=$1 data=$2
+glove=(--embedding_file "$data/glove.6B.50d.subset.txt.xz")
 baselines=(frequency exclusive_frequency sliding_window word_distance kneser_ney)
 
 if [ "$name" = news ]; then
   table=("$(dirname "$0")/table_cnn.sh" --data_dir "$data" --out_dir "$3" --threads 1 "${@:4}")
-  glove=(--embedding_file "$data/glove.6B.50d.subset.txt.xz")
   aided=("${glove[@]}" --aids True --lr_decay 0.5 --num_epoches 3)
   "${table[@]}" --rows "${baselines[@]}"
   "${table[@]}" --max_train 40000 --rows classifier without_{in_passage,in_question,frequency,position,ngram,distance,cooccurrence}
@@ -32,6 +32,6 @@ fi
 table+=(--sets "$name" --preset laptop)
 once=("${baselines[@]}" as cas_renormalised)
 [ "$name" = CN ] || once+=(aoa_unaided)
-"${table[@]}" --seeds 1 --rows stanford --embedding_size 100 --embedding_file "$data/glove.6B.100d.head.txt" --optimizer adam
+"${table[@]}" --seeds 1 --rows stanford "${glove[@]}"
 "${table[@]}" --seeds 1 --rows "${once[@]}"
 "${table[@]}" --seeds 1 2 3 4 --rows aoa_global aoa_local aoa_reranked aoa_ensemble_reranked

@@ -4,7 +4,7 @@ Each of a story's 20 sentences ties a name to a thing or a place, and the query 
 a word blanked. All ten candidates stand equally often in the story, so counting words gives only chance.
 
 A share of the stories may be about made-up things, and their query repeats its sentence word for word. A
-reader has seen such words too seldom to tell them apart, but the re-ranker's local language model can.
+reader has seldom seen such words, and confuses some. The re-ranker's local language model does not.
 """
 
 import random

@@ -176,7 +176,7 @@ def test_a_dry_run_lists_every_command_and_runs_none(tmp_path):
 
 def test_the_published_table_trains_its_readers_alike(data, tmp_path):
     data = shutil.copytree(data, tmp_path / "my data")
-    (data / "glove.6B.100d.head.txt").write_text("the" + " 0.5" * 100)
+    (data / "glove.6B.50d.subset.txt.xz").write_text("the" + " 0.5" * 50)
     result = table("NE", data, tmp_path / "out", "--dry_run", "--slurm", "any", name="published")
     commands = dict(re.findall(r"^NE/(\S+): to run .*\n(.*--reader .*)", result.stdout, re.MULTILINE))
     once = ["stanford.1", "as.1", "cas_renormalised.1", "aoa_unaided.1"]
