@@ -56,10 +56,9 @@ class Stanford(Reader):
         self.output = nn.Linear(2 * shape.hidden, LABELS)
 
     def forward(self, document: Tensor, query: Tensor, copies: Tensor | None = None) -> Tensor:
-        if copies is None:
-            vectors = [dropout(self.embeddings(words), 0.2, self.training) for words in (document, query)]
-        else:
-            vectors = self.drop_words(0.2, document, query)
+        # With our aids there is no dropout. PyTorch is spared their guide and Adam, which take time.
+        rate = 0.2 if copies is None else 0.0
+        vectors = [dropout(self.embeddings(words), rate, self.training) for words in (document, query)]
         states = self.encode(vectors[0], copies)
         question = self.bilinear(torch.cat(tuple(self.query(vectors[1])[1]), dim=1))
         attention = torch.bmm(question[:, None], states.transpose(1, 2)).softmax(2)
