@@ -8,7 +8,7 @@ if [ $# -lt 3 ] || [[ ! $1 =~ ^(news|NE|CN|paper_size|ga|gpt2)$ ]]; then
 fi
 name=$1 data=$2
 glove=(--embedding_file "$data/glove.6B.50d.subset.txt.xz")
-baselines=(frequency exclusive_frequency sliding_window word_distance kneser_ney)
+baselines=(frequency exclusive_frequency sliding_window word_distance)
 
 if [ "$name" = news ]; then
   table=("$(dirname "$0")/table_cnn.sh" --data_dir "$data" --out_dir "$3" --threads 1 "${@:4}")
@@ -30,7 +30,7 @@ elif [ "$name" = gpt2 ]; then
   exec "${table[@]}" --preset laptop --seeds 1 2 3 4 --rows gpt2 aoa_ensemble_gpt2
 fi
 table+=(--sets "$name" --preset laptop)
-once=("${baselines[@]}" as cas_renormalised)
+once=("${baselines[@]}" kneser_ney as cas_renormalised)
 [ "$name" = CN ] || once+=(aoa_unaided)
 "${table[@]}" --seeds 1 --rows stanford "${glove[@]}"
 "${table[@]}" --seeds 1 --rows "${once[@]}"
