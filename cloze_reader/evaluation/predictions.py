@@ -33,9 +33,7 @@ class Prediction:
     answer: str | None
     nbest: list[Choice]
     other_answers: tuple[str, ...] = ()  # just as right as `answer`
-    names: dict[str, str] = field(
-        default_factory=dict, compare=False
-    )  # of its markers, from a .question file
+    names: dict[str, str] = field(default_factory=dict, compare=False)  # by marker, from a .question file
     found_names: bool = False  # whether its words are names that the model found in the text
 
     @classmethod
@@ -225,7 +223,7 @@ def _numbered(path: AnyPath, ids: Sequence[str | int], bare: bool = False) -> li
 
 
 def _parse(record: dict, id: str | int, bare: bool) -> Prediction:
-    listed = record.get("nbest") or [] if bare and "prediction" in record else record["nbest"]
+    listed = record.get("nbest") or []
     nbest = [Choice(item["word"], float(item["prob"]), item.get("features")) for item in listed]
     sound = [isinstance(c.word, str) and math.isfinite(c.prob) and 0 <= c.prob <= 1.001 for c in nbest]
     if not (nbest or bare) or not all(sound):

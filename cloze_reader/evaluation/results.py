@@ -103,9 +103,8 @@ def read_result(path: AnyPath) -> Result:
     damaged = "is not a whole result file; restore it, or delete it to redo it"
     result = read_record(path, Result, FORMAT_VERSION, Result.is_consistent, damaged)
     if result.aided is None:  # these presets had aids, and AoA had its guide with any
-        had_aids = result.row.startswith("aoa") or re.search(
-            "--preset (laptop|cbt)|--aids True", result.flags
-        )
+        flagged = re.search("--preset (laptop|cbt)|--aids True", result.flags)
+        had_aids = flagged or result.row.startswith("aoa")
         return replace(result, aided=bool(had_aids) and result.row != "aoa_unaided")
     return result
 
