@@ -114,9 +114,8 @@ class _AttentionLayer(MergeLayer):
 
     def __init__(self, incomings: list[Layer], mask_input: Layer | None = None, **kwargs: Any):
         self.masked = mask_input is not None
-        self._alphas: dict[
-            tuple, Tensor
-        ] = {}  # one expression for all its users, so that it has one gradient
+        # One expression of α for all its users, so that its gradient is computed once.
+        self._alphas: dict[tuple, Tensor] = {}
         super().__init__([*incomings, mask_input] if self.masked else incomings, **kwargs)
 
     def scores(self, document: Tensor, question: Tensor) -> Tensor:

@@ -120,7 +120,9 @@ class Example:
     @property
     def _as_written(self) -> tuple[list[str], list[str]]:
         """The document's and the query's tokens, with the names back that we replaced by markers."""
-        mentions = iter(self.written.mentions if self.written else ())
+        if not (self.written and self.written.mentions):
+            return self.tokens, self.query
+        mentions = iter(self.written.mentions)
         document, query = (
             [next(mentions, word) if is_entity(word) else word for word in words]
             for words in (self.tokens, self.query)

@@ -42,12 +42,7 @@ class Health:
                 self.first.setdefault(
                     faults[0], f"{excerpt(example.spell(example.answer))} in question {self.questions}"
                 )
-        if (
-            self.reads_documents
-            and example.written
-            and example.candidates
-            and (buried := _buried_candidates(example))
-        ):
+        if self.reads_documents and example.written and (buried := _buried_candidates(example)):
             self.buried += len(buried)
             self.first_buried = self.first_buried or f"{excerpt(buried[0])} in question {self.questions}"
         return example
@@ -92,8 +87,10 @@ class Health:
 
 def _buried_candidates(example: Example) -> list[str]:
     """Such as York, where the document has only the candidate New York."""
+    if not example.candidates:
+        return []
     tokens = set(example.tokens)
-    if not (absent := [token for token in example.candidates or () if token not in tokens]):
+    if not (absent := [token for token in example.candidates if token not in tokens]):
         return []
     words = _words(" ".join(example.tokens))
     known, text = set(words), f" {' '.join(words)} "
