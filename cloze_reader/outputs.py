@@ -60,6 +60,17 @@ def check_writable(path: AnyPath, kind: Kind | None, inputs: Iterable[AnyPath | 
         raise UserError(f"{cause}, and writing would destroy it; pick another name, or delete it first", path)
 
 
+def check_all_writable(
+    outputs: Iterable[tuple[AnyPath | None, Kind]], inputs: Iterable[AnyPath | None]
+) -> None:
+    """Those that were asked for. None may land on another."""
+    in_use = list(inputs)
+    for path, kind in outputs:
+        if path:
+            check_writable(path, kind, in_use)
+            in_use.append(path)
+
+
 def is_of_kind(path: AnyPath, kind: Kind) -> bool:
     with open_binary(path) as file:
         return bool(re.match(kind.start, file.read(_ENDS)))

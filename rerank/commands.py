@@ -22,9 +22,9 @@ from cloze_reader.evaluation.predictions import (
 from cloze_reader.files import AnyPath
 from cloze_reader.formats import Example, read_compactly
 from cloze_reader.formats.health import Health
-from cloze_reader.outputs import PREDICTIONS, check_writable
+from cloze_reader.outputs import PREDICTIONS, check_all_writable, check_writable
 from rerank.corpus import anonymous, read_corpus
-from rerank.features import Models, global_model, pretrained
+from rerank.features import Models, filled, pretrained
 from rerank.kenlm_io import LanguageModel, check_order
 from rerank.overlap import LENGTH, count_tuned_on, leaked, question_hashes, write_hashes
 from rerank.pretrained import PretrainedModel
@@ -129,8 +129,7 @@ def baseline(flags: Namespace) -> None:
         raise UserError("give either a --train_file, for a Kneser-Ney model, or a --pretrained_lm")
     if len(outputs) != len(flags.dev_file):
         raise UserError("give one --predictions_file for each --dev_file")
-    for number, output in enumerate(outputs):
-        check_writable(output, PREDICTIONS, [flags.train_file, *flags.dev_file, *outputs[:number]])
+    check_all_writable([(output, PREDICTIONS) for output in outputs], [flags.train_file, *flags.dev_file])
     check_order(flags.order)
     sets = []
     for path in flags.dev_file:
@@ -140,7 +139,10 @@ def baseline(flags: Namespace) -> None:
     if flags.pretrained_lm:
         models = Models(flags.order, pretrained=PretrainedModel(flags.pretrained_lm))
     else:
-        text = read_corpus(flags.train_file, flags.format, flags.memory, flags.order, [0], 0, flags.seed)
+        # With no reader to tell entity markers apart, their numbers are all that there is to go by.
+        text = read_corpus(
+            flags.train_file, flags.format, flags.memory, flags.order, [0], 0, flags.seed, merge_markers=False
+        )
         models = Models(flags.order, {"global": LanguageModel.of(text, flags.order)})
     for path, examples, output in zip(flags.dev_file, sets, outputs, strict=True):
         numbered = enumerate(_with_progress(examples, models))
@@ -151,8 +153,11 @@ def baseline(flags: Namespace) -> None:
 
 def _predict(example: Example, position: int, models: Models, nbest: int) -> Prediction:
     words = example.word_choices
-    feature = pretrained if models.pretrained else global_model
-    scores = feature(example, [Choice(word, 0) for word in words], models)
+    choices = [Choice(word, 0) for word in words]
+    if models.pretrained:
+        scores = pretrained(example, choices, models)
+    else:
+        scores = models.language["global"].scores(filled(example, choices))
     return Prediction.of(example, position, rank(words, softmax(np.array(scores)), nbest))
 
 

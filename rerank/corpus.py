@@ -81,6 +81,7 @@ def read_corpus(
     prune: Sequence[int],
     classes: int,
     seed: int,
+    merge_markers: bool = True,
 ) -> Text:
     """Read as much text as the models can be made from in `memory` GB, and say how much that is."""
     fixed = _FIXED_BYTES + _BYTES_PER_CLASS_PAIR * classes**2
@@ -92,7 +93,7 @@ def read_corpus(
         raise UserError(f"--memory {memory:g} leaves no room for any text; give more than {fixed / _GB:.2f}")
 
     health = Health(reads_documents=False)
-    sentences, share = distinct_sentences(read_examples(path, format, health), limit, seed)
+    sentences, share = distinct_sentences(read_examples(path, format, health), limit, seed, merge_markers)
     health.report(path)
     if not sentences:
         raise UserError(f"no document with any words fits in --memory {memory:g}; give more", path)
@@ -105,7 +106,9 @@ def read_corpus(
     return text
 
 
-def distinct_sentences(examples: Iterable[Example], limit: int, seed: int) -> tuple[list[str], float]:
+def distinct_sentences(
+    examples: Iterable[Example], limit: int, seed: int, merge_markers: bool = True
+) -> tuple[list[str], float]:
     """The sentences of a random share of the documents, with at most `limit` tokens, and that share.
 
     Each document draws a lot from its own text, so one that recurs with another question draws the same.
@@ -113,13 +116,13 @@ def distinct_sentences(examples: Iterable[Example], limit: int, seed: int) -> tu
     enough, and never holds much more than the limit.
     """
     sentences = DistinctSentences[str](length=lambda sentence: sentence.count(_JOINT) + 3)  # <s> and </s> too
-    bar, previous = 1.0, None
+    bar, previous, pack = 1.0, None, _pack_anonymous if merge_markers else _JOINT.join
     for example in examples:
         if example.document == previous:
             continue
         previous = example.document
         if (lot := _draw_lot(example, seed)) < bar:
-            sentences.add(map(_pack, filter(None, example.sentences)), lot)
+            sentences.add(map(pack, filter(None, example.sentences)), lot)
         if sentences.tokens > 1.5 * limit:
             bar = sentences.trim(limit)
     if sentences.tokens > limit:
@@ -127,7 +130,7 @@ def distinct_sentences(examples: Iterable[Example], limit: int, seed: int) -> tu
     return list(sentences.lots), bar
 
 
-def _pack(words: list[str]) -> str:
+def _pack_anonymous(words: list[str]) -> str:
     sentence = _JOINT.join(words)
     return _JOINT.join(anonymous(words)) if ENTITY_PREFIX in sentence else sentence
 

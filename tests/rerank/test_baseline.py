@@ -54,6 +54,17 @@ def test_without_candidates_it_ranks_no_punctuation(pets, tmp_path):
     assert {choice["word"] for choice in line["nbest"]} == {"the", "cat", "dog"}
 
 
+def test_entity_markers_do_not_tie(tmp_path):
+    markers, sentences = ["@entity0", "@entity1"], ["@entity0 sings", "@entity1 dances"]
+    asked = [
+        (sentences, "XXXXX sings", "@entity0", markers),
+        (sentences, "XXXXX dances", "@entity1", markers),
+    ]
+    questions = write_cbt(tmp_path / "news.txt", asked)
+    baseline(questions, [questions], [tmp_path / "out.jsonl"])
+    assert [line["prediction"] for line in read_jsonl(tmp_path / "out.jsonl")] == markers
+
+
 def test_its_predictions_can_be_reranked(world, trained, tmp_path, capsys):
     baseline(world.train, [world.test], [tmp_path / "out.jsonl"])
     accuracy = capsys.readouterr().out.split("Dev accuracy: ")[1]
