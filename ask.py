@@ -24,14 +24,10 @@ def main(argv: Sequence[str] | None = None) -> None:
     from cloze_reader.evaluation.predictions import Prediction
     from cloze_reader.files import read_text
     from cloze_reader.model import load
-    from cloze_reader.outputs import PAGE, PICTURE, check_writable
+    from cloze_reader.outputs import PAGE, PICTURE, check_all_writable
 
     document, model = read_text(args.document), load(args.pre_trained)
-    in_use = [args.document, model.path]
-    for output, kind in (args.html, PAGE), (args.png, PICTURE):
-        if output:
-            check_writable(output, kind, in_use)
-            in_use.append(output)
+    check_all_writable([(args.html, PAGE), (args.png, PICTURE)], [args.document, model.path])
     if args.png and not model.has_matrix:
         raise UserError(
             "has no matrix for --png to draw; use --html, or an AoA, CAS or GA model", args.pre_trained

@@ -2,9 +2,8 @@
 
 from argparse import Namespace
 
-from cloze_reader.files import AnyPath
 from cloze_reader.formats import read_examples
-from cloze_reader.outputs import LOG, MEMBERS, METRICS, MODEL, PREDICTIONS, SPLIT, STATE, check_writable
+from cloze_reader.outputs import LOG, MEMBERS, METRICS, MODEL, PREDICTIONS, SPLIT, STATE, check_all_writable
 from cloze_reader.training.checkpoints import RunFiles
 
 
@@ -15,19 +14,14 @@ def check_files(args: Namespace) -> None:
         if path:
             next(read_examples(path, args.format, find_names=True))  # which refuses least
 
-    used: list[AnyPath | None] = [args.train_file, args.dev_file, args.test_file, args.select_file]
-    used.append(args.embedding_file)
+    inputs = [args.train_file, args.dev_file, args.test_file, args.select_file, args.embedding_file]
     outputs = [(args.predictions_file, PREDICTIONS), (args.test_predictions_file, PREDICTIONS)]
-    outputs += [
-        (args.members_file, MEMBERS),
-        (args.log_file, LOG),
-        *((path, SPLIT) for path in args.split_files or ()),
-    ]
+    outputs += [(args.members_file, MEMBERS), (args.log_file, LOG)]
+    outputs += [(path, SPLIT) for path in args.split_files or ()]
     if not args.test_only:
         files = RunFiles.beside(args.model_file, args.metrics_file)
-        outputs = [*zip(files, (MODEL, STATE, METRICS), strict=True), *outputs]
-    for path, kind in outputs:
-        if path:
-            # Only the new model may replace a --pre_trained one, since a run keeps a copy.
-            check_writable(path, kind, used if kind is MODEL else [*used, *(args.pre_trained or ())])
-            used.append(path)
+        # Only the new model may replace a --pre_trained one, since a run keeps a copy.
+        check_all_writable([(files.model, MODEL)], inputs)
+        inputs.append(files.model)
+        outputs = [(files.state, STATE), (files.metrics, METRICS), *outputs]
+    check_all_writable(outputs, [*inputs, *(args.pre_trained or ())])

@@ -27,7 +27,7 @@ from cloze_reader.files import AnyPath
 from cloze_reader.formats import FORMATS
 from cloze_reader.formats.example import Example, is_entity
 from cloze_reader.formats.lexicon import usual_tag
-from cloze_reader.outputs import CLASSIFIER, LOG, PREDICTIONS, check_writable
+from cloze_reader.outputs import CLASSIFIER, LOG, PREDICTIONS, check_all_writable
 from cloze_reader.storage import fetch, store
 from cloze_reader.training.progress import logging_to
 
@@ -257,13 +257,9 @@ def experiment(args: Namespace) -> Classifier:
 
 
 def _check_outputs(args: Namespace) -> None:
-    used = [args.train_file, args.dev_file, args.test_file, args.pre_trained]
     outputs = [(args.predictions_file, PREDICTIONS), (args.test_predictions_file, PREDICTIONS)]
     outputs += [(args.log_file, LOG), (None if args.test_only else args.model_file, CLASSIFIER)]
-    for path, kind in outputs:
-        if path:
-            check_writable(path, kind, used)
-            used.append(path)
+    check_all_writable(outputs, [args.train_file, args.dev_file, args.test_file, args.pre_trained])
 
 
 def get_args(argv: Sequence[str] | None) -> Namespace:
