@@ -172,7 +172,9 @@ def _differences(summary: Summary) -> list[list[str]]:
     for result in best.values():
         if result.marks_before:
             after, before = map(result.unpack, (result.marks, result.marks_before))
-            pairs.append((name(result), next(iter(result.inputs)), after, before))
+            reader = next(iter(result.inputs))
+            shown = (name(run) for run in summary.runs if (run.name, run.aided) == (reader, result.aided))
+            pairs.append((name(result), next(shown, reader), after, before))
     for other in summary.added:
         top = summary.best.best
         pairs.append((other.system.name, name(top), np.array(other.system.correct), top.unpack(top.marks)))

@@ -119,6 +119,8 @@ def test_differences_are_tested_from_the_result_files_alone(tmp_path):
     assert "| aoa.1 | as.1 | +8.0 | 9 | 1 | 0.021 | yes |" in markdown  # 2 * 11 / 1024
     assert "| aoa_reranked.1 | aoa.1 | +3.0 | 3 | 0 | 0.25 | no |" in markdown
     assert "another training" not in markdown
+    _, markdown, _ = written(tmp_path, aoa, replace(aoa, aided=False), reranked)
+    assert "| aoa_reranked.1 | aoa.1 with aids |" in markdown
     _, markdown, _ = written(tmp_path, result("aoa", 1, 60, range(58)), reranked)
     assert "another training of their readers than the one shown: aoa_reranked.1." in markdown
 
