@@ -179,11 +179,18 @@ def test_the_published_table_trains_its_readers_alike(data, tmp_path):
     (data / "glove.6B.50d.subset.txt.xz").write_text("the" + " 0.5" * 50)
     result = table("NE", data, tmp_path / "out", "--dry_run", "--slurm", "any", name="published")
     commands = dict(re.findall(r"^NE/(\S+): to run .*\n(.*--reader .*)", result.stdout, re.MULTILINE))
-    once = ["stanford.1", "as.1", "cas_renormalised.1", "aoa_unaided.1"]
+    once = ["stanford.1", "as.1", "cas_renormalised.1"]
     assert list(commands) == [*once, "aoa.1", "aoa.2", "aoa.3", "aoa.4"]
     assert all("--preset laptop" in text and "--num_epoches 1 " in text for text in commands.values())
     assert [run for run, text in commands.items() if "--embedding_file" in text] == ["stanford.1"]
     assert "usage" in table("ne", data, tmp_path / "out", name="published", status=2).stderr
+
+
+def test_the_published_recipes_change_none_of_the_papers_settings(data, tmp_path):
+    result = table("recipes", data, tmp_path / "out", "--dry_run", "--slurm", "any", name="published")
+    flags = dict(re.findall(r"^NE/(\S+): to run .*\n.*main.py (.*) --reader", result.stdout, re.MULTILINE))
+    assert flags == dict.fromkeys(["as.1", "cas_renormalised.1", "aoa.1"], "--preset cbt-ne --threads 1")
+    assert all(f"NE/aoa_{row}.1: to run" in result.stdout for row in ("global", "local", "reranked"))
 
 
 def test_a_flag_for_every_reader_reaches_those_that_have_the_setting(tmp_path):
