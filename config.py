@@ -94,11 +94,12 @@ READERS = {
     "aoa": Recipe(
         "attention_over_attention",
         paper=POINTER | _sizes(
-            384, 256, embedding_range=0.05, dropout_rate=0.1, word_dropout=True, l2=0.0001, grad_clipping=5.0,
-            gap_guide=0,
+            384, 256, embedding_range=0.05, dropout_rate=0.1, word_dropout=False, l2=0.0001,
+            grad_clipping=5.0, gap_guide=0,
         ),
         by_data_set={"cbt-ne": _sizes(384, 384), "cbt-cn": _sizes(384, 256)},
         aids=POINTER_AIDS | dict(gap_guide=2000),
+        with_aids=dict(word_dropout=True),
     ),
     "ga": Recipe(
         "gated_attention",

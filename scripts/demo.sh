@@ -12,8 +12,8 @@ step "Writing the synthetic sample"
 python "$root/data/stories.py" --out_dir "$out" --made_up 0.3
 
 step "Training an AoA Reader"
-python "$root/main.py" --reader aoa --gap_guide 2000 --embedding_size 64 --hidden_size 64 -lr 0.005 \
-  --max_updates 1250 --eval_iter 250 --train_file "$out/train.txt" --dev_file "$out/valid.txt" \
+python "$root/main.py" --reader aoa --gap_guide 2000 --word_dropout True --embedding_size 64 --hidden_size 64 \
+  -lr 0.005 --max_updates 1250 --eval_iter 250 --train_file "$out/train.txt" --dev_file "$out/valid.txt" \
   --test_file "$out/test.txt" --model_file "$out/model.safetensors" --cache_dir "$out/cache" \
   --predictions_file "$out/valid.jsonl" --test_predictions_file "$out/aoa.jsonl"
 

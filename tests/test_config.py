@@ -128,6 +128,20 @@ def test_aids_are_asked_for_together_or_one_by_one(arguments, values):
 
 
 @pytest.mark.parametrize(
+    ("arguments", "whole_words"),
+    [
+        ("--preset cbt-ne", False),
+        ("--preset cbt-ne --word_dropout True", True),
+        ("--preset cbt-ne --aids True", True),
+        ("--preset laptop", True),
+        ("--preset laptop --aids False", False),
+    ],
+)
+def test_aoa_drops_whole_words_only_when_asked_or_aided(arguments, whole_words):
+    assert settings_for(f"--reader aoa {arguments}")["word_dropout"] is whole_words
+
+
+@pytest.mark.parametrize(
     "arguments",
     [
         *("--reader aoa --att_func bilinear", "--reader as --hops 2", "--reader aoa --cas_mode max"),

@@ -37,12 +37,12 @@ class Reader(nn.Module):
         self.document = nn.GRU(shape.embedding, shape.hidden, bidirectional=True)
         self.query = nn.GRU(shape.embedding, shape.hidden, bidirectional=True)
 
-    def drop_words(self, rate: float, *texts: Tensor) -> list[Tensor]:
-        """The texts' vectors. Whole words are dropped, by one mask for the batch."""
-        if not self.training:
-            return list(map(self.embeddings, texts))
-        kept = dropout(torch.ones_like(self.embeddings.weight[:, :1]), rate)
-        return [self.embeddings(words) * kept[words] for words in texts]
+    def embed(self, rate: float, *texts: Tensor, whole_words: bool = False) -> list[Tensor]:
+        """The texts' vectors, under dropout. Whole words are dropped by one mask for the batch."""
+        if whole_words and self.training:
+            kept = dropout(torch.ones_like(self.embeddings.weight[:, :1]), rate)
+            return [self.embeddings(words) * kept[words] for words in texts]
+        return [dropout(self.embeddings(words), rate, self.training) for words in texts]
 
     def encode(self, vectors: Tensor, copies: Tensor | None) -> Tensor:
         states = self.document(vectors)[0].transpose(0, 1)  # (batch, |D|, 2h)
@@ -57,8 +57,7 @@ class Stanford(Reader):
 
     def forward(self, document: Tensor, query: Tensor, copies: Tensor | None = None) -> Tensor:
         # With our aids there is no dropout. PyTorch is spared their guide and Adam, which take time.
-        rate = 0.2 if copies is None else 0.0
-        vectors = [dropout(self.embeddings(words), rate, self.training) for words in (document, query)]
+        vectors = self.embed(0.2 if copies is None else 0.0, document, query)
         states = self.encode(vectors[0], copies)
         question = self.bilinear(torch.cat(tuple(self.query(vectors[1])[1]), dim=1))
         attention = torch.bmm(question[:, None], states.transpose(1, 2)).softmax(2)
@@ -73,7 +72,7 @@ class AoA(Reader):
         super().__init__(shape, sparse=False)
 
     def forward(self, document: Tensor, query: Tensor, copies: Tensor | None = None) -> Tensor:
-        document_vectors, query_vectors = self.drop_words(0.1, document, query)
+        document_vectors, query_vectors = self.embed(0.1, document, query, whole_words=copies is not None)
         states = self.encode(document_vectors, copies)
         document = document if copies is None else document[:, copies]
         matching = torch.bmm(states, self.query(query_vectors)[0].permute(1, 2, 0))

@@ -180,9 +180,16 @@ def test_attention_reads_a_documents_states_without_copies(reader):
     assert names["ProductOfCopies"] and names["Copies"] == 1  # the query's
 
 
-@pytest.mark.parametrize("reader", ["aoa", "as", "cas"])
-def test_the_pointing_readers_train_by_word(reader):
-    network = network_for(NEWS, reader, dropout_rate=0.0 if reader == "as" else 0.1)  # as by default
+@pytest.mark.parametrize(
+    ("reader", "options"),
+    [
+        ("aoa", {"dropout_rate": 0.1, "word_dropout": True}),
+        ("as", {"dropout_rate": 0.0}),
+        ("cas", {"dropout_rate": 0.1}),
+    ],
+)
+def test_the_pointing_readers_train_by_word(reader, options):
+    network = network_for(NEWS, reader, **options)
     backward = [node for node in ops_of(network, network._updates) if isinstance(node.op, RecurrenceGradient)]
     assert [node.inputs[4].ndim for node in backward] == [2, 2]
 
@@ -199,7 +206,7 @@ def test_weights_change_in_place_and_theano_checks_that_once():
 # Sharing in training
 
 SHARING = {
-    "aoa": {"dropout_rate": 0.3},
+    "aoa": {"dropout_rate": 0.3, "word_dropout": True},
     "as": {"rnn_type": "lstm", "bidir": False},
     "cas": {"dropout_rate": 0.3},
     "ga": {"hops": 2},

@@ -17,13 +17,19 @@ CORPUS = corpus_of(("a b a c", "a XXXXX", "b"), ("d e", "XXXXX d d", "e"), ("f g
 
 
 @pytest.mark.parametrize(
-    ("optimizer", "l2", "grad_clipping"),
-    [("sgd", 0, 0), ("sgd", 0.3, 0.05), ("rmsprop", 0, 100), ("adam", 0.3, 0.05)],
+    ("optimizer", "l2", "grad_clipping", "whole_words"),
+    [
+        ("sgd", 0, 0, True),
+        ("sgd", 0.3, 0.05, True),
+        ("rmsprop", 0, 100, True),
+        ("adam", 0.3, 0.05, True),
+        ("adam", 0.3, 0.05, False),
+    ],
 )
-def test_fused_updates_are_lasagnes(optimizer, l2, grad_clipping):
+def test_fused_updates_are_lasagnes(optimizer, l2, grad_clipping, whole_words):
     def train():
         options = {"optimizer": optimizer, "l2": l2, "grad_clipping": grad_clipping}
-        network = network_for(CORPUS, "aoa", dropout_rate=0.2, **options)
+        network = network_for(CORPUS, "aoa", dropout_rate=0.2, word_dropout=whole_words, **options)
         # A word's means move in the steps that lack it, too.
         for step, examples in enumerate([(0, 1), (2,), (2,), (0,)]):
             network.train(batch_of(CORPUS, network, *examples), 0.05 / (1 + step))
