@@ -72,6 +72,7 @@ class AoA(Reader):
         super().__init__(shape, sparse=False)
 
     def forward(self, document: Tensor, query: Tensor, copies: Tensor | None = None) -> Tensor:
+        # Our aids share documents, and drop whole words.
         document_vectors, query_vectors = self.embed(0.1, document, query, whole_words=copies is not None)
         states = self.encode(document_vectors, copies)
         document = document if copies is None else document[:, copies]
