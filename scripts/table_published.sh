@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # Make one of the tables of docs/results.md, whose rows differ in their seeds, sizes and word vectors.
-# usage: scripts/table_published.sh news|recipes|NE|CN|paper_size|ga|gpt2 DATA_DIR OUT_DIR [flags for the table's script]
+# usage: scripts/table_published.sh news|recipes|NE|CN|paper_size|whole_words|ga|gpt2 DATA_DIR OUT_DIR [flags for the table's script]
 set -euo pipefail
-if [ $# -lt 3 ] || [[ ! $1 =~ ^(news|recipes|NE|CN|paper_size|ga|gpt2)$ ]]; then
-  echo "error: usage: $0 news|recipes|NE|CN|paper_size|ga|gpt2 DATA_DIR OUT_DIR [flags for the table's script]" >&2
+if [ $# -lt 3 ] || [[ ! $1 =~ ^(news|recipes|NE|CN|paper_size|whole_words|ga|gpt2)$ ]]; then
+  echo "error: usage: $0 news|recipes|NE|CN|paper_size|whole_words|ga|gpt2 DATA_DIR OUT_DIR [flags for the table's script]" >&2
   exit 2
 fi
 name=$1 data=$2
@@ -23,7 +23,11 @@ fi
 
 table=("$(dirname "$0")/table_cbt.sh" --data_dir "$data" --out_dir "$3" --threads 1)
 if [ "$name" = recipes ]; then
-  exec "${table[@]}" "${@:4}" --sets NE --seeds 1 --rows as cas_renormalised aoa_global aoa_local aoa_reranked
+  "${table[@]}" "${@:4}" --sets NE --seeds 1 --rows as cas_renormalised
+  exec "${table[@]}" "${@:4}" --sets NE --seeds 1 --rows aoa_global aoa_local aoa_reranked \
+    --max_updates 9500 --threads 2 --precision float32
+elif [ "$name" = whole_words ]; then
+  exec "${table[@]}" "${@:4}" --sets NE --seeds 1 --rows aoa_global aoa_local aoa_reranked --word_dropout True
 fi
 table+=(--num_epoches 1 "${@:4}")
 if [ "$name" = paper_size ]; then
