@@ -23,9 +23,7 @@ fi
 
 table=("$(dirname "$0")/table_cbt.sh" --data_dir "$data" --out_dir "$3" --threads 1)
 if [ "$name" = recipes ]; then
-  "${table[@]}" "${@:4}" --sets NE --seeds 1 --rows as cas_renormalised
-  exec "${table[@]}" "${@:4}" --sets NE --seeds 1 --rows aoa_global aoa_local aoa_reranked \
-    --max_updates 9500 --threads 2 --precision float32
+  exec "${table[@]}" "${@:4}" --sets NE --seeds 1 --rows as cas_renormalised aoa_global aoa_local aoa_reranked
 elif [ "$name" = whole_words ]; then
   exec "${table[@]}" "${@:4}" --sets NE --seeds 1 --rows aoa_global aoa_local aoa_reranked --word_dropout True
 fi
