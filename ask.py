@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from cloze_reader.cli import Parser, as_command, path, positive
-from cloze_reader.errors import UserError
+from cloze_reader.common.cli import Parser, as_command, path, positive
+from cloze_reader.common.errors import UserError
 
 if TYPE_CHECKING:
     from cloze_reader.answering import Answer
@@ -21,10 +21,10 @@ STANDARD_INPUT = "/dev/stdin"
 def main(argv: Sequence[str] | None = None) -> None:
     args = get_args(argv)
     # Imported here, so that --help is instant.
+    from cloze_reader.common.files import read_text
+    from cloze_reader.common.outputs import PAGE, PICTURE, check_all_writable
     from cloze_reader.evaluation.predictions import Prediction
-    from cloze_reader.files import read_text
     from cloze_reader.model import load
-    from cloze_reader.outputs import PAGE, PICTURE, check_all_writable
 
     document, model = read_text(args.document), load(args.pre_trained)
     check_all_writable([(args.html, PAGE), (args.png, PICTURE)], [args.document, model.path])

@@ -12,9 +12,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from cloze_reader import cli
-from cloze_reader.cli import Parser, boolean, count, flag_adder, non_negative, positive, real
-from cloze_reader.errors import UserError
+from cloze_reader.common import cli
+from cloze_reader.common.cli import Parser, boolean, count, flag_adder, non_negative, positive, real
+from cloze_reader.common.errors import UserError
 
 __all__ = ["get_args"]
 

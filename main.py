@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 from cloze_reader import config, utils  # config.py and utils.py, beside this file
 from cloze_reader.baselines import log_best_baseline
 from cloze_reader.checks import check_files
-from cloze_reader.cli import as_command, as_words
+from cloze_reader.common.cli import as_command, as_words
+from cloze_reader.common.files import write_lines
 from cloze_reader.data import splits
 from cloze_reader.data.batches import BatchMaker
 from cloze_reader.data.corpus import Corpus
@@ -20,7 +21,6 @@ from cloze_reader.data.strings import as_corpus
 from cloze_reader.data.vocabulary import count_words
 from cloze_reader.evaluation.predictions import Prediction, to_predictions
 from cloze_reader.evaluation.scores import check_readable, log_accuracy, log_unseen, score
-from cloze_reader.files import write_lines
 from cloze_reader.model import Model
 from cloze_reader.training.backend import seeded, settings_like, start_backend
 from cloze_reader.training.checkpoints import SavedModel
@@ -29,7 +29,7 @@ from cloze_reader.training.run import Run
 from cloze_reader.training.start import Start, starting
 
 if TYPE_CHECKING:
-    from cloze_reader.training.network import Network, Reader
+    from cloze_reader.network.graph import Network, Reader
 
 __all__ = ["main", "train"]
 

@@ -7,12 +7,12 @@ from itertools import chain, islice
 
 import numpy as np
 
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import AnyPath
 from cloze_reader.data.corpus import Corpus, cached_corpus
 from cloze_reader.data.embeddings import read_vectors
 from cloze_reader.data.strings import Strings
 from cloze_reader.data.vocabulary import FIRST_WORD
-from cloze_reader.errors import UserError
-from cloze_reader.files import AnyPath
 from cloze_reader.formats import read_examples
 from cloze_reader.formats.health import Health
 

@@ -7,19 +7,19 @@ model.evaluate("test.jsonl"), model.predict(records), model.answer(story, "The X
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from cloze_reader.imports import ROOT as ROOT
-from cloze_reader.imports import SCRIPTS
+from cloze_reader.common.imports import ROOT as ROOT
+from cloze_reader.common.imports import SCRIPTS
 
 if TYPE_CHECKING:
     import config as config
     import utils as utils
     from cloze_reader.answering import Answer
-    from cloze_reader.errors import UserError
+    from cloze_reader.common.errors import UserError
     from cloze_reader.evaluation.predictions import Choice, Prediction
     from cloze_reader.model import Model, load
+    from cloze_reader.network.graph import Outputs, reader
+    from cloze_reader.network.losses import answer_probability, cross_entropy
     from cloze_reader.readers import LABELLER, POINTER, embed, encode
-    from cloze_reader.training.losses import answer_probability, cross_entropy
-    from cloze_reader.training.network import Outputs, reader
     from main import train
 
 __all__ = ["Answer", "Choice", "Model", "Prediction", "UserError", "load", "train"]
@@ -37,13 +37,13 @@ __all__ += [
 
 _NAMES = {
     "answering": ["Answer"],
-    "errors": ["UserError"],
+    "common.errors": ["UserError"],
     "evaluation.predictions": ["Choice", "Prediction"],
     "main": ["train"],
     "model": ["Model", "load"],
     "readers": ["LABELLER", "POINTER", "embed", "encode"],
-    "training.losses": ["answer_probability", "cross_entropy"],
-    "training.network": ["Outputs", "reader"],
+    "network.losses": ["answer_probability", "cross_entropy"],
+    "network.graph": ["Outputs", "reader"],
 }
 
 

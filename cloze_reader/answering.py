@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cloze_reader.common.errors import UserError, warn
+from cloze_reader.common.files import AnyPath
 from cloze_reader.data.corpus import Corpus, corpus_of
 from cloze_reader.data.splits import Passages, warn_of_training_passages
-from cloze_reader.errors import UserError, warn
 from cloze_reader.evaluation.explanation import Explanation
 from cloze_reader.evaluation.predictions import Prediction, count_correct, to_predictions, write_predictions
 from cloze_reader.evaluation.scores import log_accuracy
-from cloze_reader.files import AnyPath
 from cloze_reader.formats import Questions, make_example
 from cloze_reader.formats.names import anonymise
 

@@ -8,9 +8,10 @@ from itertools import repeat
 
 import numpy as np
 
-from cloze_reader.cli import Parser, as_command, positive, real
+from cloze_reader.common.cli import Parser, as_command, positive, real
+from cloze_reader.common.errors import warn
+from cloze_reader.common.outputs import PREDICTIONS, check_writable
 from cloze_reader.data.corpus import Corpus
-from cloze_reader.errors import warn
 from cloze_reader.evaluation.predictions import (
     Choice,
     Prediction,
@@ -20,7 +21,6 @@ from cloze_reader.evaluation.predictions import (
 )
 from cloze_reader.formats import FORMATS, read_examples
 from cloze_reader.formats.example import Example
-from cloze_reader.outputs import PREDICTIONS, check_writable
 
 __all__ = ["main"]
 

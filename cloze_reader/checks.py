@@ -2,8 +2,17 @@
 
 from argparse import Namespace
 
+from cloze_reader.common.outputs import (
+    LOG,
+    MEMBERS,
+    METRICS,
+    MODEL,
+    PREDICTIONS,
+    SPLIT,
+    STATE,
+    check_all_writable,
+)
 from cloze_reader.formats import read_examples
-from cloze_reader.outputs import LOG, MEMBERS, METRICS, MODEL, PREDICTIONS, SPLIT, STATE, check_all_writable
 from cloze_reader.training.checkpoints import RunFiles
 
 

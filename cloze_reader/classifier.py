@@ -15,20 +15,21 @@ import numpy as np
 from scipy.special import softmax
 from tqdm import tqdm
 
-from cloze_reader import baselines, cli, utils
+from cloze_reader import baselines, utils
 from cloze_reader.answering import Answerer
 from cloze_reader.baselines import FUNCTION_WORDS, indices
+from cloze_reader.common import cli
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import AnyPath
+from cloze_reader.common.outputs import CLASSIFIER, LOG, PREDICTIONS, check_all_writable
+from cloze_reader.common.storage import fetch, store
 from cloze_reader.data import overlap, splits
 from cloze_reader.data.corpus import Corpus
 from cloze_reader.data.splits import Passages
-from cloze_reader.errors import UserError
 from cloze_reader.evaluation.scores import need_choices
-from cloze_reader.files import AnyPath
 from cloze_reader.formats import FORMATS
 from cloze_reader.formats.example import Example, is_entity
 from cloze_reader.formats.lexicon import usual_tag
-from cloze_reader.outputs import CLASSIFIER, LOG, PREDICTIONS, check_all_writable
-from cloze_reader.storage import fetch, store
 from cloze_reader.training.progress import logging_to
 
 __all__ = ["FEATURES", "Classifier", "main", "train"]

@@ -9,18 +9,18 @@ import numpy as np
 
 from cloze_reader.answering import Answerer
 from cloze_reader.classifier import Classifier
+from cloze_reader.common.files import AnyPath
+from cloze_reader.common.outputs import CLASSIFIER, is_of_kind
 from cloze_reader.data.batches import BatchMaker
 from cloze_reader.data.corpus import Corpus
 from cloze_reader.data.splits import Passages
 from cloze_reader.evaluation import scores
 from cloze_reader.evaluation.predictions import count_correct, to_predictions
-from cloze_reader.files import AnyPath
-from cloze_reader.outputs import CLASSIFIER, is_of_kind
 from cloze_reader.training.backend import LOCK, build, check_own_reader, seeded
 from cloze_reader.training.checkpoints import SMALL_MODEL, SavedModel, model_path
 
 if TYPE_CHECKING:
-    from cloze_reader.training.network import Network, Reader
+    from cloze_reader.network.graph import Network, Reader
 
 
 log = logging.getLogger(__name__)

@@ -12,10 +12,10 @@ from lasagne.layers import ConcatLayer, DenseLayer, Layer
 
 import aoa_layers as aoa
 import nn_layers as nn
+from cloze_reader.common.settings import Settings, Traits
 from cloze_reader.data.batches import Batch
-from cloze_reader.settings import Settings, Traits
-from cloze_reader.training import losses
-from cloze_reader.training.network import Inputs, LookupLayer, Outputs, reader
+from cloze_reader.network import losses
+from cloze_reader.network.graph import Inputs, LookupLayer, Outputs, reader
 
 # As Chen et al. train their reader, and as Kadlec et al. train theirs.
 LABELLER = Traits(picks_label=True, permutes_entities=False, sorted_batches=None, clips_norm=False)

@@ -7,8 +7,8 @@ from functools import cache
 from pathlib import Path
 
 from cloze_reader import ROOT
-from cloze_reader.errors import UserError
-from cloze_reader.files import AnyPath, digest
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import AnyPath, digest
 
 _PACKAGES = ("cloze_reader", "rerank", "theano_backend")
 _LAYERS = ("nn_layers.py", "aoa_layers.py")

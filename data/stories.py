@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Sequence
 
-from cloze_reader.cli import Parser, as_command, positive, real
+from cloze_reader.common.cli import Parser, as_command, positive, real
 from cloze_reader.data.stories import SEED, SIZES, write_sample
 
 

@@ -4,8 +4,8 @@ import argparse
 import math
 from collections.abc import Sequence
 
-from cloze_reader.cli import Flag, Parser, as_command, count, flag_adder, positive, program, real, seed
-from cloze_reader.errors import UserError
+from cloze_reader.common.cli import Flag, Parser, as_command, count, flag_adder, positive, program, real, seed
+from cloze_reader.common.errors import UserError
 from cloze_reader.formats import FORMATS
 from rerank.commands import apply, baseline, train
 from rerank.features import FEATURES

@@ -8,7 +8,9 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from cloze_reader.errors import UserError, warn
+from cloze_reader.common.errors import UserError, warn
+from cloze_reader.common.files import AnyPath
+from cloze_reader.common.outputs import PREDICTIONS, check_all_writable, check_writable
 from cloze_reader.evaluation.predictions import (
     Choice,
     Prediction,
@@ -19,10 +21,8 @@ from cloze_reader.evaluation.predictions import (
     read_matching,
     write_predictions,
 )
-from cloze_reader.files import AnyPath
 from cloze_reader.formats import Example, read_compactly
 from cloze_reader.formats.health import Health
-from cloze_reader.outputs import PREDICTIONS, check_all_writable, check_writable
 from rerank.corpus import anonymous, read_corpus
 from rerank.features import Models, filled, pretrained
 from rerank.kenlm_io import LanguageModel, check_order

@@ -11,9 +11,9 @@ from itertools import count
 
 import numpy as np
 
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import AnyPath
 from cloze_reader.data.sentences import DistinctSentences
-from cloze_reader.errors import UserError
-from cloze_reader.files import AnyPath
 from cloze_reader.formats import read_examples
 from cloze_reader.formats.example import ENTITY_PREFIX, Example, is_entity
 from cloze_reader.formats.health import Health

@@ -18,8 +18,8 @@ from typing import IO
 import kenlm
 import numpy as np
 
-from cloze_reader.errors import UserError
-from cloze_reader.files import AnyPath, open_binary, read_lines
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import AnyPath, open_binary, read_lines
 from rerank.corpus import END, START, UNKNOWN, Text, escape
 from rerank.kneser_ney import NgramModel, estimate
 

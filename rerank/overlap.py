@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cloze_reader.errors import UserError
+from cloze_reader.common.errors import UserError
 from cloze_reader.evaluation.predictions import Choice, Prediction
 from cloze_reader.formats.example import Example
 from rerank.corpus import MARKERS, Text, anonymous

@@ -15,11 +15,11 @@ from pathlib import Path
 from typing import Any
 
 from cloze_reader import ROOT
-from cloze_reader.errors import UserError
-from cloze_reader.files import cache_folder
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import cache_folder
+from cloze_reader.common.outputs import check_folder_of
 from cloze_reader.formats.example import Example
 from cloze_reader.formats.written import close_up_chinese, detokenise
-from cloze_reader.outputs import check_folder_of
 
 WORKER = Path(__file__).with_name("pretrained_worker.py")
 KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "4000000000"}  # saves a quarter of the time

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from cloze_reader.errors import UserError
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import AnyPath
 from cloze_reader.evaluation.predictions import Choice, Prediction
 from cloze_reader.evaluation.significance import mcnemar_p
-from cloze_reader.files import AnyPath
 from cloze_reader.formats.example import Example
 from rerank.features import FEATURES, Models
 from rerank.mira import held_out_changes, tune, weigh

@@ -22,10 +22,10 @@ from typing import Annotated
 from filelock import FileLock, Timeout
 from msgspec import Meta
 
-from cloze_reader.errors import UserError
-from cloze_reader.files import AnyPath, checksum, digest, fingerprint, write_lines
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import AnyPath, checksum, digest, fingerprint, write_lines
+from cloze_reader.common.storage import read_record, write_record
 from cloze_reader.source import source_hash, with_imports
-from cloze_reader.storage import read_record, write_record
 from rerank.corpus import MARKERS, Text, escape, read_corpus
 from rerank.features import LEARNERS, Models
 from rerank.kenlm_io import LanguageModel, check_order, copy_arpa, is_binary, write_arpa, write_binary

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from cloze_reader.errors import UserError
-from cloze_reader.files import AnyPath, read_lines
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import AnyPath, read_lines
 from cloze_reader.formats.example import ENTITY_PREFIX, is_entity
 from rerank.corpus import MARKERS, Text, escape
 

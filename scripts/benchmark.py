@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import joblib
 
-from cloze_reader.cli import Parser, as_command, flag_adder, positive
+from cloze_reader.common.cli import Parser, as_command, flag_adder, positive
 from scripts.benchmarks import news, steps, waits
 
 PARTS = {

@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from cloze_reader.cli import Parser, as_command
-from cloze_reader.errors import UserError
-from cloze_reader.outputs import check_writable
+from cloze_reader.common.cli import Parser, as_command
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.outputs import check_writable
 from cloze_reader.training.checkpoints import SavedModel
 
 

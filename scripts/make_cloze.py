@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from cloze_reader.cli import Parser, as_command, positive, real
+from cloze_reader.common.cli import Parser, as_command, positive, real
 from cloze_reader.data.books import make_cloze
 
 

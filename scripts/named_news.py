@@ -4,12 +4,12 @@ import csv
 import json
 from collections.abc import Sequence
 
-from cloze_reader.cli import Parser, as_command
-from cloze_reader.errors import UserError
-from cloze_reader.files import atomic, question_files
+from cloze_reader.common.cli import Parser, as_command
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import atomic, question_files
+from cloze_reader.common.outputs import Kind, check_writable
 from cloze_reader.formats import read_examples
 from cloze_reader.formats.example import GAP, NEWS_GAP
-from cloze_reader.outputs import Kind, check_writable
 
 NAMED = Kind("a file of named questions", rb'document,question,answer,candidates\r\n.*,"\[.*""\]"\r\n')
 

@@ -86,7 +86,7 @@ try_card() {
     return
   fi
   THEANO_FLAGS="${THEANO_FLAGS:-},device=cuda" .venv/bin/python - <<'PYTHON'
-from cloze_reader.cli import as_command
+from cloze_reader.common.cli import as_command
 
 with as_command():
     from theano_backend.gpu._trial import try_device

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from cloze_reader.cli import Parser, as_command
-from cloze_reader.errors import UserError
+from cloze_reader.common.cli import Parser, as_command
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import read_text
 from cloze_reader.evaluation.results import read_result
-from cloze_reader.files import read_text
 from cloze_reader.formats import read_examples
 
 PHRASE = 5  # words

@@ -17,8 +17,8 @@ from cloze_reader.data.batches import BatchMaker
 from cloze_reader.data.corpus import Corpus
 from cloze_reader.data.vocabulary import Vocabulary, count_words
 from cloze_reader.formats import make_example
+from cloze_reader.network.graph import Network
 from cloze_reader.training.backend import find_reader, seeded
-from cloze_reader.training.network import Network
 from cloze_reader.training.recipes import for_new_run
 
 MASK = np.float32([[1, 1, 0, 0], [1, 1, 1, 1]])

@@ -10,9 +10,9 @@ from unittest.mock import patch
 import numpy as np
 
 import main
-from cloze_reader.storage import fetch
+from cloze_reader.common.storage import fetch
+from cloze_reader.network.graph import Network
 from cloze_reader.training.checkpoints import VERSION
-from cloze_reader.training.network import Network
 from tests.support import ROOT
 
 

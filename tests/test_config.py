@@ -6,7 +6,7 @@ import pytest
 
 import config
 from cloze_reader import UserError
-from cloze_reader.settings import Settings
+from cloze_reader.common.settings import Settings
 from cloze_reader.training.recipes import describe, for_new_run
 
 GLOVE = "--embedding_file glove.txt"

@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 import pytest
 
-from cloze_reader.storage import fetch, store
+from cloze_reader.common.storage import fetch, store
 from cloze_reader.training.checkpoints import VERSION
 from tests.runs import flags, run
 from tests.support import ROOT, refusal

@@ -8,7 +8,7 @@ import pytest
 import ask
 import cloze_reader
 from cloze_reader import classifier
-from cloze_reader.errors import UserError
+from cloze_reader.common.errors import UserError
 from cloze_reader.evaluation.predictions import read_predictions
 from cloze_reader.formats import read_examples
 from cloze_reader.report.__main__ import main as report

@@ -9,9 +9,9 @@ import pytest
 import ask
 import main
 from cloze_reader import baselines
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.outputs import PREDICTIONS, check_writable
 from cloze_reader.data.stories import write_sample
-from cloze_reader.errors import UserError
-from cloze_reader.outputs import PREDICTIONS, check_writable
 from cloze_reader.report.__main__ import main as report
 from rerank.__main__ import main as rerank
 from scripts import halve_model, named_news

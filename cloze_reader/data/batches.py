@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from cloze_reader.common.settings import Settings, Traits
 from cloze_reader.data.corpus import Corpus
 from cloze_reader.data.embeddings import unseen_vectors
 from cloze_reader.data.overlap import passages
 from cloze_reader.data.vocabulary import UNKNOWN, Vocabulary, fold
 from cloze_reader.formats.example import GAP
-from cloze_reader.settings import Settings, Traits
 
 NO_COLUMN = -1
 

@@ -11,12 +11,12 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from cloze_reader.errors import UserError, warn
-from cloze_reader.files import read_text, write_lines
+from cloze_reader.common.errors import UserError, warn
+from cloze_reader.common.files import read_text, write_lines
+from cloze_reader.common.outputs import Kind, check_writable
 from cloze_reader.formats.example import ENTITY_PREFIX, GAP, MAX_QUERY_TOKENS, NEWS_GAP, Example
 from cloze_reader.formats.published import CBT_CANDIDATES, cbt_text
 from cloze_reader.formats.tokeniser import tokenise
-from cloze_reader.outputs import Kind, check_writable
 
 _BOOK_NAME = re.compile(r"([^.]+|.*\.(txt|text|utf-?8|out))(\.(gz|xz|bz2))?", re.IGNORECASE)
 _HEADER_END = re.compile(

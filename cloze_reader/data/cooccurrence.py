@@ -7,11 +7,11 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import svds
 
+from cloze_reader.common.settings import Settings
 from cloze_reader.data.corpus import Corpus
 from cloze_reader.data.sentences import DistinctSentences
 from cloze_reader.data.vocabulary import FIRST_WORD, UNKNOWN, Vocabulary, fold
 from cloze_reader.formats.tokeniser import ends_sentence
-from cloze_reader.settings import Settings
 
 MOST_TOKENS = 20_000_000
 LEAST_COUNT = 3

@@ -19,14 +19,22 @@ import msgspec
 import numpy as np
 from filelock import FileLock
 
-from cloze_reader.errors import UserError
-from cloze_reader.files import AnyPath, atomic, cache_folder, checksum, digest, fingerprint, remove_leftovers
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import (
+    AnyPath,
+    atomic,
+    cache_folder,
+    checksum,
+    digest,
+    fingerprint,
+    remove_leftovers,
+)
+from cloze_reader.common.storage import Arrays, fetch, store
 from cloze_reader.formats import Questions, read_examples
 from cloze_reader.formats.example import GAP, Example, choices_among, gap_marker, is_entity
 from cloze_reader.formats.health import Health
 from cloze_reader.formats.written import Written
 from cloze_reader.source import source_hash, with_imports
-from cloze_reader.storage import Arrays, fetch, store
 
 _KIND = "cached corpus"
 

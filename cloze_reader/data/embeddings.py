@@ -11,8 +11,8 @@ from statistics import mode
 
 import numpy as np
 
-from cloze_reader.errors import UserError, warn
-from cloze_reader.files import AnyPath, decode_lines, open_binary
+from cloze_reader.common.errors import UserError, warn
+from cloze_reader.common.files import AnyPath, decode_lines, open_binary
 
 Rows = Iterator[tuple[int, str]]
 

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from cloze_reader.common.errors import warn
 from cloze_reader.data.corpus import Corpus
-from cloze_reader.errors import warn
 from cloze_reader.formats.example import ENTITY_PREFIX, GAP, NEWS_GAP, is_entity
 from cloze_reader.formats.tokeniser import ends_sentence
 

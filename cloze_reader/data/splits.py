@@ -9,10 +9,10 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
+from cloze_reader.common.errors import UserError, warn
+from cloze_reader.common.files import AnyPath, write_lines
 from cloze_reader.data import overlap
 from cloze_reader.data.corpus import Corpus
-from cloze_reader.errors import UserError, warn
-from cloze_reader.files import AnyPath, write_lines
 from cloze_reader.formats.split_records import to_record
 
 log = logging.getLogger(__name__)

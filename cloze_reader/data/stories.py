@@ -11,11 +11,11 @@ import random
 from itertools import product
 from pathlib import Path
 
-from cloze_reader.errors import UserError
-from cloze_reader.files import AnyPath, write_lines
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import AnyPath, write_lines
+from cloze_reader.common.outputs import check_folder_of
 from cloze_reader.formats.example import GAP, Example
 from cloze_reader.formats.published import CBT_CANDIDATES, cbt_text
-from cloze_reader.outputs import check_folder_of
 
 SIZES = {"train": 16_000, "valid": 500, "test": 1_000}
 SEED = 1013

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+from cloze_reader.common.files import AnyPath
 from cloze_reader.data.corpus import Corpus
-from cloze_reader.files import AnyPath
 from cloze_reader.formats import read_examples
 from cloze_reader.formats.example import marker
 

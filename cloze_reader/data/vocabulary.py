@@ -8,9 +8,9 @@ from itertools import islice
 
 import numpy as np
 
+from cloze_reader.common.settings import Settings, Traits
 from cloze_reader.data.corpus import Corpus
 from cloze_reader.formats.example import GAP, NEWS_GAP, is_entity, marker
-from cloze_reader.settings import Settings, Traits
 
 UNKNOWN = 0  # id 1 is the original's delimiter, |||
 FIRST_WORD = 2

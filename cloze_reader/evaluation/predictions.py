@@ -10,9 +10,9 @@ from unicodedata import normalize
 
 import numpy as np
 
+from cloze_reader.common.errors import UserError, warn
+from cloze_reader.common.files import AnyPath, read_lines, write_lines
 from cloze_reader.data.corpus import Corpus
-from cloze_reader.errors import UserError, warn
-from cloze_reader.files import AnyPath, read_lines, write_lines
 from cloze_reader.formats.example import Example
 from cloze_reader.formats.written import Written
 

@@ -11,9 +11,9 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from cloze_reader.errors import UserError
-from cloze_reader.files import AnyPath, read_lines
-from cloze_reader.storage import read_record, write_record
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import AnyPath, read_lines
+from cloze_reader.common.storage import read_record, write_record
 
 FORMAT_VERSION = 2
 SPLITS = ("train", "valid", "test")

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cloze_reader.common.errors import Diverged, UserError, warn
+from cloze_reader.common.settings import Settings, Traits
 from cloze_reader.data.batches import NO_COLUMN, BatchMaker
 from cloze_reader.data.corpus import Corpus
 from cloze_reader.data.vocabulary import Vocabulary, count_words
-from cloze_reader.errors import Diverged, UserError, warn
 from cloze_reader.evaluation.predictions import Prediction, count_correct, describe_accuracy
-from cloze_reader.settings import Settings, Traits
 from cloze_reader.training.backend import LOCK
 from cloze_reader.training.checkpoints import SavedModel
 
 if TYPE_CHECKING:
-    from cloze_reader.training.network import Network
+    from cloze_reader.network.graph import Network
 
 log = logging.getLogger(__name__)
 

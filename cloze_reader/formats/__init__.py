@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from cloze_reader.errors import UserError
-from cloze_reader.files import AnyPath
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import AnyPath
 from cloze_reader.formats import containers, published
 from cloze_reader.formats.example import Example
 from cloze_reader.formats.health import Health

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice, pairwise
 
-from cloze_reader.errors import UserError
-from cloze_reader.files import MAX_LINE_CHARACTERS, AnyPath, decode_lines, open_binary, read_lines
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import MAX_LINE_CHARACTERS, AnyPath, decode_lines, open_binary, read_lines
 from cloze_reader.formats.example import excerpt
 from cloze_reader.formats.records import KEYS, Rows, plain_key, used_keys
 

@@ -7,8 +7,8 @@ from functools import reduce
 from operator import iadd
 from typing import TypeVar
 
-from cloze_reader.errors import UserError
-from cloze_reader.files import AnyPath
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import AnyPath
 from cloze_reader.formats.tokeniser import split_sentences
 from cloze_reader.formats.written import Written, align, readable
 

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-from cloze_reader.errors import UserError, warn
-from cloze_reader.files import AnyPath
+from cloze_reader.common.errors import UserError, warn
+from cloze_reader.common.files import AnyPath
 from cloze_reader.formats.example import ENTITY_PREFIX, Example, excerpt
 
 # Why no reader can give an answer, and what to do where that is so for most of a file.

@@ -8,8 +8,15 @@ from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 
-from cloze_reader.errors import UserError
-from cloze_reader.files import AnyPath, answer_file, decode_lines, open_binary, question_files, read_lines
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import (
+    AnyPath,
+    answer_file,
+    decode_lines,
+    open_binary,
+    question_files,
+    read_lines,
+)
 from cloze_reader.formats.example import (
     GAP,
     NEWS_GAP,

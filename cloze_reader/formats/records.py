@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from cloze_reader.errors import UserError
-from cloze_reader.files import AnyPath
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import AnyPath
 from cloze_reader.formats.example import GAP, SURE_GAP, Example, checked_example, excerpt, split_query
 from cloze_reader.formats.health import Health
 from cloze_reader.formats.published import cbt_candidates, lambada_example

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from cloze_reader.errors import UserError
+from cloze_reader.common.errors import UserError
 from cloze_reader.formats.example import Example, checked_example, gap_marker
 from cloze_reader.formats.tokeniser import split_sentences
 from cloze_reader.formats.written import Written

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from itertools import chain
 from typing import Any
 
-from cloze_reader.errors import UserError
+from cloze_reader.common.errors import UserError
 from cloze_reader.formats.example import GAP, SURE_GAP, Example, checked_example, excerpt, mark_gaps
 from cloze_reader.formats.phrases import Finder, finder, merge, rejoin, unhyphenate
 from cloze_reader.formats.tokeniser import is_chinese, split_sentences, tokenise

@@ -5,12 +5,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from cloze_reader.cli import Parser, as_command, count, program, real, seed
+from cloze_reader.common.cli import Parser, as_command, count, program, real, seed
+from cloze_reader.common.files import atomic, write_lines
+from cloze_reader.common.outputs import PAGE, PLOT, check_writable
 from cloze_reader.evaluation.predictions import describe_accuracy
 from cloze_reader.evaluation.significance import mcnemar_p, paired_bootstrap, wilson_interval
-from cloze_reader.files import atomic, write_lines
 from cloze_reader.formats import FORMATS
-from cloze_reader.outputs import PAGE, PLOT, check_writable
 from cloze_reader.report import analysis
 from cloze_reader.report.analysis import default_names, read_run, read_systems
 from cloze_reader.report.pages import render

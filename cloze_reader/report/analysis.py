@@ -11,10 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from cloze_reader.errors import UserError
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import AnyPath, read_lines
 from cloze_reader.evaluation.predictions import Prediction, has_found_names, read_matching
 from cloze_reader.evaluation.results import Counts, Result, is_result, read_result
-from cloze_reader.files import AnyPath, read_lines
 from cloze_reader.formats import read_compactly
 from cloze_reader.formats.example import ENTITY_PREFIX, Example, is_entity
 

@@ -4,9 +4,9 @@ import html
 
 import numpy as np
 
+from cloze_reader.common.files import AnyPath, write_lines
+from cloze_reader.common.outputs import PAGE, check_writable
 from cloze_reader.evaluation.explanation import Explanation, sentence_spans
-from cloze_reader.files import AnyPath, write_lines
-from cloze_reader.outputs import PAGE, check_writable
 from cloze_reader.report.pages import render
 
 EXCERPT = 25  # positions of the document that the matrix shows at first

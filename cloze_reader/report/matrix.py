@@ -11,10 +11,10 @@ from matplotlib.colors import LinearSegmentedColormap, PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from cloze_reader.errors import UserError
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import AnyPath, atomic
+from cloze_reader.common.outputs import PICTURE, check_writable
 from cloze_reader.evaluation.explanation import Explanation
-from cloze_reader.files import AnyPath, atomic
-from cloze_reader.outputs import PICTURE, check_writable
 from cloze_reader.report.attention import describe_excerpt, most_attended
 from cloze_reader.report.pages import typeset_document, typeset_query
 from cloze_reader.report.plots import BLUE, INK, MUTED, ORANGE, RULE, drawing, encode

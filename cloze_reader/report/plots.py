@@ -16,9 +16,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from cloze_reader.common.outputs import MAKER
 from cloze_reader.evaluation.results import Counts
 from cloze_reader.evaluation.significance import wilson_interval
-from cloze_reader.outputs import MAKER
 from cloze_reader.report.analysis import LearningCurve
 
 INK, MUTED, RULE, BLUE, ORANGE = "#1d2430", "#667085", "#dde1e7", "#1f5fae", "#d9730d"

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.settings import Settings
 from cloze_reader.data.vocabulary import Vocabulary
-from cloze_reader.errors import UserError
-from cloze_reader.settings import Settings
 
 if TYPE_CHECKING:
-    from cloze_reader.training.network import Network, Reader
+    from cloze_reader.network.graph import Network, Reader
 
 # Theano compiles with global settings, Lasagne has one generator, and a compiled function one set of arrays.
 LOCK = threading.RLock()
@@ -47,7 +47,7 @@ def seeded(seed: int) -> Iterator[None]:
 def find_reader(settings: Settings, own: "Reader | None" = None) -> "Reader":
     """The user's `own`, if the settings name it, or else that function of readers.py."""
     from cloze_reader import readers
-    from cloze_reader.training.network import Reader
+    from cloze_reader.network.graph import Reader
 
     found = own if own and name_of(own) == settings.network else getattr(readers, settings.network, None)
     if not isinstance(found, Reader):
@@ -68,7 +68,7 @@ def settings_like(own: object) -> str:
 
 
 def _checked(own: object) -> "Reader":
-    from cloze_reader.training.network import Reader
+    from cloze_reader.network.graph import Reader
 
     if not isinstance(own, Reader):
         raise UserError("reader takes a name, or a function under @cloze_reader.reader(traits, loss)")
@@ -83,6 +83,6 @@ def check_own_reader(own: "Reader | None", models: Sequence[Settings]) -> None:
 def build(
     settings: Settings, vocabulary: Vocabulary, embeddings: np.ndarray, own: "Reader | None"
 ) -> "Network":
-    from cloze_reader.training.network import Network
+    from cloze_reader.network.graph import Network
 
     return Network(find_reader(settings, own), settings, vocabulary, embeddings)

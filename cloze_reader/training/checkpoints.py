@@ -15,12 +15,12 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from cloze_reader import ROOT
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import AnyPath, atomic, remove_leftovers
+from cloze_reader.common.settings import Settings
+from cloze_reader.common.storage import Arrays, fetch, store
 from cloze_reader.data.splits import Passages
 from cloze_reader.data.vocabulary import Vocabulary
-from cloze_reader.errors import UserError
-from cloze_reader.files import AnyPath, atomic, remove_leftovers
-from cloze_reader.settings import Settings
-from cloze_reader.storage import Arrays, fetch, store
 
 log = logging.getLogger(__name__)
 
@@ -101,7 +101,7 @@ def _read_description(
         settings["gap_guide"] = 0  # format 2 recorded the flag, but had no guide for this reader
     for name in settings.keys() - {own.name for own in fields(Settings)}:
         raise UserError(
-            f"was made by code that has a setting {name}; add it to cloze_reader/settings.py", path
+            f"was made by code that has a setting {name}; add it to cloze_reader/common/settings.py", path
         )
     # Format 1 knew a reader by its name alone.
     networks = {"as": "attention_sum", "cas": "consensus", "aoa": "attention_over_attention"}

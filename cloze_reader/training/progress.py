@@ -8,8 +8,8 @@ from contextlib import contextmanager
 
 from tqdm import tqdm
 
-from cloze_reader.errors import warnings_to
-from cloze_reader.files import AnyPath
+from cloze_reader.common.errors import warnings_to
+from cloze_reader.common.files import AnyPath
 
 SECONDS_BETWEEN_LINES = 60
 

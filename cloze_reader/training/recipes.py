@@ -4,9 +4,9 @@ from argparse import Namespace
 from dataclasses import asdict, fields, replace
 
 from cloze_reader import config
+from cloze_reader.common.errors import UserError, warn
+from cloze_reader.common.settings import Architecture, Settings
 from cloze_reader.data.embeddings import vector_size
-from cloze_reader.errors import UserError, warn
-from cloze_reader.settings import Architecture, Settings
 from cloze_reader.training.checkpoints import SavedModel, SavedRun
 
 ARCHITECTURE = [field.name for field in fields(Architecture)]

@@ -15,15 +15,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cloze_reader.common.errors import Diverged
+from cloze_reader.common.files import write_lines
+from cloze_reader.common.storage import Arrays
 from cloze_reader.data.splits import Passages
-from cloze_reader.errors import Diverged
-from cloze_reader.files import write_lines
-from cloze_reader.storage import Arrays
 from cloze_reader.training.checkpoints import Evaluation, RunFiles, RunState, SavedModel, SavedRun
 from cloze_reader.training.progress import Progress
 
 if TYPE_CHECKING:
-    from cloze_reader.training.network import Network
+    from cloze_reader.network.graph import Network
 
 SECONDS_BETWEEN_SAVES = 300
 

@@ -10,6 +10,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cloze_reader.common.errors import UserError, warn
+from cloze_reader.common.files import fingerprint
+from cloze_reader.common.settings import Settings
 from cloze_reader.data import overlap, splits
 from cloze_reader.data.batches import stories
 from cloze_reader.data.cooccurrence import with_counted_vectors
@@ -17,16 +20,13 @@ from cloze_reader.data.corpus import Corpus
 from cloze_reader.data.embeddings import unseen_vectors
 from cloze_reader.data.splits import Passages
 from cloze_reader.data.vocabulary import UNKNOWN, Vocabulary, fold
-from cloze_reader.errors import UserError, warn
 from cloze_reader.evaluation.scores import SAMPLE, lacks_choices
-from cloze_reader.files import fingerprint
-from cloze_reader.settings import Settings
 from cloze_reader.training import backend, recipes
 from cloze_reader.training.checkpoints import RunFiles, SavedModel, SavedRun, model_path
 from cloze_reader.training.run import Run, Schedule
 
 if TYPE_CHECKING:
-    from cloze_reader.training.network import Network, Reader
+    from cloze_reader.network.graph import Network, Reader
 
 QUESTIONS_TO_SHARE = 2  # to a story, on average; news has four or five, and CBT hardly more than one
 

@@ -20,8 +20,8 @@ from cloze_reader.data.batches import BatchMaker
 from cloze_reader.data.corpus import Corpus
 from cloze_reader.data.vocabulary import UNKNOWN_LABEL, Vocabulary
 from cloze_reader.formats.example import Example, marker
+from cloze_reader.network.graph import Network
 from cloze_reader.training.backend import find_reader
-from cloze_reader.training.network import Network
 from cloze_reader.training.recipes import for_new_run
 from cloze_reader.training.start import Start
 from scripts.benchmarks.shapes import (

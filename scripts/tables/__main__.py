@@ -6,11 +6,11 @@ import sys
 from argparse import Namespace
 from collections.abc import Sequence
 
-from cloze_reader.cli import as_command
-from cloze_reader.errors import UserError
+from cloze_reader.common.cli import as_command
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import write_lines
+from cloze_reader.common.outputs import check_folder_of
 from cloze_reader.evaluation.results import read_result, read_results, write_result
-from cloze_reader.files import write_lines
-from cloze_reader.outputs import check_folder_of
 from cloze_reader.report.analysis import read_systems
 from scripts.tables.data import GLOVE, built_in_sample, find_data, has_official
 from scripts.tables.estimate import print_estimate

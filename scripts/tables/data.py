@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from gzip import BadGzipFile
 from pathlib import Path, PurePosixPath
 
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import digest, fingerprint, open_binary, write_lines
 from cloze_reader.data.stories import write_sample
-from cloze_reader.errors import UserError
 from cloze_reader.evaluation.results import SPLITS
-from cloze_reader.files import digest, fingerprint, open_binary, write_lines
 from cloze_reader.formats import read_examples
 from cloze_reader.formats.published import cbt_text
 from scripts.tables.papers import REBUILT_NEWS, REBUILT_TRAINING, SETS, TABLES

@@ -11,10 +11,10 @@ import pooch
 from filelock import FileLock
 from tqdm import tqdm
 
-from cloze_reader.cli import Parser, as_command
-from cloze_reader.errors import UserError
-from cloze_reader.files import atomic, remove_leftovers
-from cloze_reader.outputs import check_folder_of
+from cloze_reader.common.cli import Parser, as_command
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import atomic, remove_leftovers
+from cloze_reader.common.outputs import check_folder_of
 from scripts.tables.data import GLOVE, find_data, unpack
 from scripts.tables.flags import folder
 from scripts.tables.papers import SETS, TABLES

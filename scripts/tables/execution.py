@@ -17,10 +17,10 @@ from datetime import UTC, datetime
 from itertools import count
 from typing import IO, Any
 
-from cloze_reader.errors import UserError
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import atomic, digest, read_text, write_lines
 from cloze_reader.evaluation.predictions import read_predictions
 from cloze_reader.evaluation.results import Result, pack, read_result, write_result
-from cloze_reader.files import atomic, digest, read_text, write_lines
 from cloze_reader.report.analysis import length_buckets, rank_buckets, read_run, read_systems
 from rerank.store import read_manifest
 from scripts.tables.provenance import commit, hardware, source_hash

@@ -8,8 +8,8 @@ from typing import Any
 
 import joblib
 
-from cloze_reader.cli import Parser, count, path, positive, real, seed
-from cloze_reader.errors import UserError
+from cloze_reader.common.cli import Parser, count, path, positive, real, seed
+from cloze_reader.common.errors import UserError
 from scripts.tables.papers import TABLES
 from scripts.tables.rows import file_row, main_flags, parse_rows, refuse_own_flags
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import joblib
 
 from cloze_reader import ROOT, source
-from cloze_reader.errors import UserError
-from cloze_reader.files import digest as digest
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import digest as digest
 
 _KERNELS = ["theano_backend/kernels/[!.]*.h", "theano_backend/kernels/[!.]*.cpp", "theano_backend/theanorc"]
 _READER = ["main.py", "config.py", "utils.py", *_KERNELS]

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from pathlib import Path
 
-from cloze_reader.errors import UserError
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import atomic, write_lines
+from cloze_reader.common.outputs import PLOT, Kind, check_writable
 from cloze_reader.evaluation.results import SPLITS
-from cloze_reader.files import atomic, write_lines
-from cloze_reader.outputs import PLOT, Kind, check_writable
 from cloze_reader.report.analysis import ANALYSES
 from scripts.tables.summary import Added, Line, Summary, shown_name
 

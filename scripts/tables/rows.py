@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import config
-from cloze_reader.errors import UserError
+from cloze_reader.common.errors import UserError
 
 Flags = dict[str, list[str]]
 

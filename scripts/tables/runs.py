@@ -9,9 +9,9 @@ from functools import cache, cached_property
 from pathlib import Path
 
 import config
-from cloze_reader.errors import UserError
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import fingerprint
 from cloze_reader.evaluation.results import Fingerprint, read_result, result_path, run_name
-from cloze_reader.files import fingerprint
 from scripts.tables.data import GLOVE, Data
 from scripts.tables.papers import SETS
 from scripts.tables.provenance import ROOT, digest, source_hash

@@ -8,10 +8,10 @@ from itertools import product
 
 import numpy as np
 
-from cloze_reader.errors import UserError
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import AnyPath, digest
 from cloze_reader.evaluation.results import SPLITS, Result
 from cloze_reader.evaluation.significance import mcnemar_p, wilson_interval
-from cloze_reader.files import AnyPath, digest
 from cloze_reader.report.analysis import System, is_made_on
 from scripts.tables.papers import REBUILT_NEWS, REBUILT_TRAINING, SETS, paper_figure
 from scripts.tables.provenance import source_hash

@@ -10,8 +10,8 @@ import ask
 import cloze_reader
 from cloze_reader import classifier
 from cloze_reader.classifier import FEATURES, feature_rows
+from cloze_reader.common.errors import InputWarning, UserError
 from cloze_reader.data.stories import write_sample
-from cloze_reader.errors import InputWarning, UserError
 from cloze_reader.evaluation.predictions import read_predictions
 from cloze_reader.formats import make_example, read_examples
 from tests.support import ROOT, python, refusal, shared

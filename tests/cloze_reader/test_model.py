@@ -10,7 +10,7 @@ import pytest
 
 import cloze_reader
 from cloze_reader import Choice, Prediction, UserError, readers
-from cloze_reader.errors import InputWarning
+from cloze_reader.common.errors import InputWarning
 from cloze_reader.evaluation.predictions import read_predictions
 from cloze_reader.formats import read_examples
 from tests.runs import at_update, flags, run, state_of

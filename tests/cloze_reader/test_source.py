@@ -1,7 +1,7 @@
 import pytest
 
 from cloze_reader import source
-from cloze_reader.errors import UserError
+from cloze_reader.common.errors import UserError
 from cloze_reader.source import source_hash, with_imports
 
 OURS = ["cloze_reader/__init__.py", "cloze_reader/a.py", "cloze_reader/b.py", "nn_layers.py"]

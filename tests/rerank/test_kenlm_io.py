@@ -9,7 +9,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from cloze_reader.errors import UserError
+from cloze_reader.common.errors import UserError
 from rerank.corpus import Text
 from rerank.kenlm_io import LanguageModel, _quiet, check_order, local_scores
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from cloze_reader.errors import UserError
+from cloze_reader.common.errors import UserError
 from rerank import Reranker
 from rerank.kenlm_io import LanguageModel, copy_arpa
 from rerank.word_classes import read_classes, to_classes

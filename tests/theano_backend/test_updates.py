@@ -35,7 +35,7 @@ def test_fused_updates_are_lasagnes(optimizer, l2, grad_clipping, whole_words):
             network.train(batch_of(CORPUS, network, *examples), 0.05 / (1 + step))
         return network.get_state()
 
-    with patch("cloze_reader.training.optimisers.can_fuse_updates", return_value=False):
+    with patch("cloze_reader.network.optimisers.can_fuse_updates", return_value=False):
         plain = train()
     fused = train()
     assert fused.keys() == plain.keys()

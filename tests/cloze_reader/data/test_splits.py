@@ -11,11 +11,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cloze_reader.common.errors import InputWarning, UserError
 from cloze_reader.data import overlap
 from cloze_reader.data.corpus import Corpus
 from cloze_reader.data.overlap import log_overlap
 from cloze_reader.data.splits import Passages, hold_out
-from cloze_reader.errors import InputWarning, UserError
 from cloze_reader.formats import read_examples
 from tests.networks import corpus_of
 from tests.support import ROOT, shared

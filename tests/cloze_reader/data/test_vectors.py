@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cloze_reader.common.errors import UserError
 from cloze_reader.data.embeddings import read_vectors, vector_size
-from cloze_reader.errors import UserError
 from tests.cloze_reader.formats.samples import damaged, words
 from tests.support import shared
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cloze_reader.errors import UserError
+from cloze_reader.common.errors import UserError
 from cloze_reader.evaluation.predictions import read_matching
 from cloze_reader.formats import Example
 from tests.rerank.world import write_jsonl

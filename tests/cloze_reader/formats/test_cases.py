@@ -8,7 +8,7 @@ import cloze_reader
 import main
 import utils
 from cloze_reader import baselines
-from cloze_reader.errors import InputWarning, UserError
+from cloze_reader.common.errors import InputWarning, UserError
 from cloze_reader.evaluation.predictions import read_predictions
 from cloze_reader.formats import make_example, read_examples
 from cloze_reader.report.__main__ import main as report

@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cloze_reader.errors import UserError
-from cloze_reader.files import MAX_LINE_CHARACTERS
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import MAX_LINE_CHARACTERS
 from tests.cloze_reader.formats.samples import damaged, parse, read_string, refusal, words
 
 RECORDS = [

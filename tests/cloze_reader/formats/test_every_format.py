@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cloze_reader.errors import UserError
+from cloze_reader.common.errors import UserError
 from cloze_reader.formats import read_examples
 from tests.cloze_reader.formats.samples import (
     SAMPLES,

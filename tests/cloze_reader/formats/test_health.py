@@ -6,7 +6,7 @@ import pytest
 import cloze_reader
 import utils
 from cloze_reader import baselines
-from cloze_reader.errors import UserError
+from cloze_reader.common.errors import UserError
 from cloze_reader.formats import read_examples
 
 GOOD = {"document": "Ann met Bob.", "question": "___ left.", "answer": "Bob"}

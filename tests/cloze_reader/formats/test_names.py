@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cloze_reader.errors import InputWarning, UserError
+from cloze_reader.common.errors import InputWarning, UserError
 from cloze_reader.formats import make_example, read_examples
 from cloze_reader.formats.example import is_entity
 from cloze_reader.formats.names import anonymise

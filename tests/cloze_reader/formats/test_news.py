@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from cloze_reader.errors import UserError
+from cloze_reader.common.errors import UserError
 from cloze_reader.formats import read_examples
 from tests.cloze_reader.formats.samples import SAMPLES, read_string, refusal, to_text
 

@@ -5,7 +5,7 @@ import pytest
 from cloze_reader.formats import read_examples
 from tests.support import shared
 
-pytestmark = pytest.mark.filterwarnings("ignore::cloze_reader.errors.InputWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::cloze_reader.common.errors.InputWarning")
 
 
 @pytest.mark.parametrize(

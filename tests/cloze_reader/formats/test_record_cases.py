@@ -4,7 +4,7 @@ import pyarrow.parquet
 import pytest
 
 import cloze_reader
-from cloze_reader.errors import InputWarning, UserError
+from cloze_reader.common.errors import InputWarning, UserError
 from cloze_reader.formats import read_examples
 from cloze_reader.formats.health import Health
 from tests.cloze_reader.formats.samples import parse, read_string, refusal

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cloze_reader.errors import InputWarning, UserError
+from cloze_reader.common.errors import InputWarning, UserError
 from cloze_reader.formats import Example, read_examples
 from cloze_reader.formats.records import KEYS
 from tests.cloze_reader.formats.samples import parse

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cloze_reader import baselines
+from cloze_reader.common.errors import UserError
 from cloze_reader.data.corpus import Corpus
-from cloze_reader.errors import UserError
 from cloze_reader.evaluation.predictions import read_matching, read_predictions, to_predictions
 from cloze_reader.formats import make_example, read_examples
 from cloze_reader.formats.split_records import to_record

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from cloze_reader.errors import UserError
+from cloze_reader.common.errors import UserError
 from cloze_reader.report.attention import render_page
 from tests.cloze_reader.report.samples import MARKUP, make_answer
 

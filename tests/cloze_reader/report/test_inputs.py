@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from cloze_reader.errors import UserError
+from cloze_reader.common.errors import UserError
 from cloze_reader.report.analysis import Evaluation, default_names, read_run, read_systems
 from tests.cloze_reader.report.samples import METRICS, write_guesses, write_jsonl, write_questions
 

@@ -8,7 +8,7 @@ import pytest
 from matplotlib import font_manager
 from matplotlib.image import imread
 
-from cloze_reader.errors import UserError
+from cloze_reader.common.errors import UserError
 from cloze_reader.report import plots
 from cloze_reader.report.analysis import LearningCurve, read_run
 from cloze_reader.report.matrix import draw_matrix

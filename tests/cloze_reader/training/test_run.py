@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import cloze_reader
-from cloze_reader import storage
+from cloze_reader.common import storage
 from cloze_reader.training import run as run_module
 from cloze_reader.training.checkpoints import RunFiles, SavedModel
 from tests.networks import uncompiled_scan

@@ -10,7 +10,7 @@ import pytest
 
 import cloze_reader
 from cloze_reader import UserError
-from cloze_reader.errors import InputWarning
+from cloze_reader.common.errors import InputWarning
 from cloze_reader.evaluation.predictions import read_predictions
 from cloze_reader.training.checkpoints import SavedModel
 from tests.runs import assert_same_run, at_update, flags, run, state_of

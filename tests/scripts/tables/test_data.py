@@ -5,7 +5,7 @@ import tarfile
 
 import pytest
 
-from cloze_reader.errors import UserError
+from cloze_reader.common.errors import UserError
 from scripts.tables.data import find_data, has_official
 from scripts.tables.papers import SETS, PaperSet
 from tests.scripts.tables.helpers import stories

@@ -17,7 +17,7 @@ import pyarrow.parquet
 import pytest
 from huggingface_hub import constants
 
-from cloze_reader.errors import UserError
+from cloze_reader.common.errors import UserError
 from cloze_reader.formats import read_examples
 from scripts.tables import download
 from scripts.tables.data import find_data, has_official

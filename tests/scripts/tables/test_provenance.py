@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from cloze_reader import source
-from cloze_reader.errors import UserError
+from cloze_reader.common.errors import UserError
 from scripts.tables import provenance
 from scripts.tables.provenance import SOURCE, source_hash
 

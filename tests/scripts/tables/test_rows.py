@@ -3,7 +3,7 @@ import re
 import pytest
 
 import config
-from cloze_reader.errors import UserError
+from cloze_reader.common.errors import UserError
 from scripts.tables.flags import parse, slurm_parameters
 from scripts.tables.papers import _FIGURES, paper_figure
 from scripts.tables.rows import main_flags, parse_rows

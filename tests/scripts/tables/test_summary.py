@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from cloze_reader.errors import UserError
+from cloze_reader.common.errors import UserError
 from cloze_reader.evaluation.results import (
     Fingerprint,
     pack,

@@ -9,7 +9,7 @@ import theano
 import theano.tensor as T
 from lasagne.utils import floatX
 
-from cloze_reader.settings import Settings
+from cloze_reader.common.settings import Settings
 
 
 def updates_for(

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from cloze_reader.errors import UserError
-from cloze_reader.files import QUESTION_ENDINGS, AnyPath, answer_files, open_binary, open_descriptor
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import QUESTION_ENDINGS, AnyPath, answer_files, open_binary, open_descriptor
 
 MAKER = "cloze-reader"  # in a picture's metadata
 

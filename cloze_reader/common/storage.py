@@ -11,8 +11,8 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from cloze_reader.errors import UserError
-from cloze_reader.files import AnyPath, atomic, open_binary, read_text, write_lines
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import AnyPath, atomic, open_binary, read_text, write_lines
 
 Arrays = dict[str, np.ndarray]
 Record = TypeVar("Record")

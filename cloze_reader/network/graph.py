@@ -17,13 +17,13 @@ import theano
 import theano.tensor as T
 from lasagne.layers import InputLayer, Layer, MergeLayer, get_all_layers, get_all_params, get_output
 
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import AnyPath
+from cloze_reader.common.settings import Settings, Traits
+from cloze_reader.common.storage import Arrays
 from cloze_reader.data.batches import Batch
 from cloze_reader.data.vocabulary import Vocabulary
-from cloze_reader.errors import UserError
-from cloze_reader.files import AnyPath
-from cloze_reader.settings import Settings, Traits
-from cloze_reader.storage import Arrays
-from cloze_reader.training.optimisers import updates_for
+from cloze_reader.network.optimisers import updates_for
 
 AVERAGE_EVERY = 10  # updates; a pass over the embeddings at each one would be felt
 

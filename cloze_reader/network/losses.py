@@ -7,9 +7,9 @@ from theano_backend import Tensor
 import theano.tensor as T
 from lasagne.utils import floatX
 
+from cloze_reader.common.settings import Settings
 from cloze_reader.data.batches import NO_COLUMN, Batch
-from cloze_reader.settings import Settings
-from cloze_reader.training.network import Inputs, Outputs
+from cloze_reader.network.graph import Inputs, Outputs
 
 
 def answer_probability(y: Outputs, x: Inputs) -> Tensor:

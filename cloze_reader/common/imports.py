@@ -15,7 +15,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-PACKAGE = Path(__file__).parent
+PACKAGE = Path(__file__).parents[1]
 ROOT = PACKAGE if (PACKAGE / "main.py").exists() else PACKAGE.parent  # holds the scripts below, and data/
 SCRIPTS = ("main", "config", "utils", "ask")
 

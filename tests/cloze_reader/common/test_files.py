@@ -7,8 +7,8 @@ import tracemalloc
 
 import pytest
 
-from cloze_reader.errors import UserError
-from cloze_reader.files import MAX_LINE_CHARACTERS, fingerprint, read_lines, read_text
+from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import MAX_LINE_CHARACTERS, fingerprint, read_lines, read_text
 
 TEXT = "first\n\nZoë \u2028 \x85 second\n"
 PACKERS = [gzip.compress, lzma.compress, bz2.compress]

@@ -11,7 +11,7 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, NoReturn
 
-from cloze_reader.errors import Diverged, UserError, warnings_to
+from cloze_reader.common.errors import Diverged, UserError, warnings_to
 
 
 class Parser(argparse.ArgumentParser):

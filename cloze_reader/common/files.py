@@ -18,7 +18,7 @@ from typing import IO
 
 from xopen import xopen
 
-from cloze_reader.errors import UserError
+from cloze_reader.common.errors import UserError
 
 AnyPath = str | os.PathLike[str]
 

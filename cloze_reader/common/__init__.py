@@ -1,0 +1,1 @@
+"""What every other package uses: errors, files, kinds of flag, and the settings of a reader."""
