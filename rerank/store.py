@@ -25,7 +25,6 @@ from msgspec import Meta
 from cloze_reader.common.errors import UserError
 from cloze_reader.common.files import AnyPath, checksum, digest, fingerprint, write_lines
 from cloze_reader.common.storage import read_record, write_record
-from cloze_reader.source import source_hash, with_imports
 from rerank.corpus import MARKERS, Text, escape, read_corpus
 from rerank.features import LEARNERS, Models
 from rerank.kenlm_io import LanguageModel, check_order, copy_arpa, is_binary, write_arpa, write_binary
@@ -36,6 +35,15 @@ from rerank.word_classes import NO_CLASS, cluster, read_classes, write_classes
 
 FORMAT_VERSION = 1
 MANIFEST = "reranker.json"
+
+ROOT = Path(__file__).parents[1]
+# The code that makes the models. Its bytes are part of every recipe, so an edit to it makes them again.
+_MODULES = ("corpus", "exchange", "kenlm_io", "kneser_ney", "overlap", "store", "word_classes")
+_CODE = [
+    *(f"rerank/{name}.py" for name in _MODULES),
+    "cloze_reader/data/sentences.py",
+    "cloze_reader/formats/*.py",
+]
 
 FileName = Annotated[str, Meta(pattern=r"\A[a-z]+\.[0-9a-f]+\.[a-z]+\Z")]
 Weights = Annotated[dict[str, float], Meta(min_length=1)]
@@ -105,8 +113,7 @@ class Parts:
         with_global, with_class = "global" in flags.features, "class" in flags.features
         corpus = [fingerprint(flags.train_file), flags.format, flags.memory, flags.seed]
         corpus += [flags.order, flags.prune, flags.classes]  # these decide how much text fits in memory
-        # Whoever edits an equation must not get a model that the old one made. Features only use the models.
-        corpus.append(source_hash(with_imports(__file__, ignoring=["rerank.features", "rerank.pretrained"])))
+        corpus += [fingerprint(path) for pattern in _CODE for path in sorted(ROOT.glob(pattern))]
         classes = [fingerprint(flags.word_classes)] if flags.word_classes else [corpus, flags.class_passes]
 
         # The user's own files come first, so that a bad one is refused before any slow work.

@@ -7,7 +7,6 @@ from collections import Counter
 import kenlm
 import pytest
 
-from cloze_reader import source
 from rerank import FEATURES, LEARNERS, Reranker, features, reranker, store
 from tests.rerank.world import (
     apply,
@@ -125,6 +124,7 @@ def test_new_text_makes_everything_afresh(world, copy, tmp_path, capsys):
     "name, matters",
     [
         *((f"rerank/{name}.py", True) for name in ("kneser_ney", "exchange", "corpus")),
+        ("cloze_reader/data/sentences.py", True),
         ("cloze_reader/formats/tokeniser.py", True),
         ("rerank/features.py", False),
         ("rerank/mira.py", False),
@@ -133,7 +133,7 @@ def test_new_text_makes_everything_afresh(world, copy, tmp_path, capsys):
 def test_an_edited_equation_makes_new_models(world, copy, tmp_path, capsys, monkeypatch, name, matters):
     for package in "cloze_reader", "rerank":
         shutil.copytree(ROOT / package, tmp_path / package)
-    monkeypatch.setattr(source, "ROOT", tmp_path)
+    monkeypatch.setattr(store, "ROOT", tmp_path)
     with (tmp_path / name).open("a") as file:
         file.write("FALLBACK_DISCOUNTS = [0, 0.7, 0.7, 0.7]\n")
     train(world, copy)
