@@ -25,7 +25,7 @@ Counts = dict[str, list[int]]  # for each label, [right, asked]
 class Fingerprint:
     settings: str  # the flags, the content of files that they name, and the runs built on; not the seed
     data: str
-    source: str
+    source: str = ""  # unused; older results hold a hash of the source here
 
 
 @dataclass(frozen=True)

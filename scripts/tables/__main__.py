@@ -17,6 +17,7 @@ from scripts.tables.estimate import print_estimate
 from scripts.tables.execution import RunFailed, run_here, run_on_slurm
 from scripts.tables.flags import parse, slurm_parameters
 from scripts.tables.papers import TABLES
+from scripts.tables.provenance import commit, is_same_code
 from scripts.tables.rendering import check_outputs, duration, legend, overview_grid, write_plots, write_tables
 from scripts.tables.runs import (
     TableRun,
@@ -24,9 +25,11 @@ from scripts.tables.runs import (
     check_reader_flags,
     glove_for,
     make_runs,
+    reused_commits,
     still_to_do,
     waves,
     why_to_run,
+    with_inputs,
 )
 from scripts.tables.summary import Added, Summary, summarise
 
@@ -105,10 +108,25 @@ def _plan(table: str, args: Namespace) -> list[TableRun]:
         print(f"{run}: {'finished earlier, in ' + str(run.folder) if run.finished else 'to run'} ({reason})")
         for command in run.commands() if args.dry_run and not run.finished else ():
             print("  python", shlex.join(map(str, command)))
-    if any(reason.startswith("the source changed") for _, reason in to_do.values()):
-        print("To keep the results of the earlier source instead, add --keep_old_source")
     sys.stdout.flush()
+    if not args.keep_old_source:
+        _warn_of_other_code(wanted)
     return [run for run, _ in to_do.values()]
+
+
+def _warn_of_other_code(runs: Sequence[TableRun]) -> None:
+    now = commit()
+    used = [
+        (run, old) for run in with_inputs(runs) for old in reused_commits(run) if not is_same_code(old, now)
+    ]
+    if used:
+        rows = " ".join(dict.fromkeys(run.row.name for run, _ in used))
+        commits = ", ".join(dict.fromkeys(old for _, old in used))
+        print(
+            f"warning: keeping results or checkpoints that other code may have made (commit {commits}; this "
+            f"checkout is {now}). If the code of a row has changed, run it again: --redo {rows}",
+            file=sys.stderr,
+        )
 
 
 def _download(args: Namespace) -> None:
@@ -125,7 +143,7 @@ def _download(args: Namespace) -> None:
 def _carry_out(table: str, args: Namespace, runs: Sequence[TableRun]) -> None:
     def done(run: TableRun) -> None:
         result = read_result(run.record)
-        # A result that stands is not replaced just because its model had to be trained again.
+        # A result that is up to date is kept, even if its model had to be trained again for another row.
         if why_to_run(run):
             if run.result_file.exists():
                 old = read_result(run.result_file)
@@ -137,6 +155,8 @@ def _carry_out(table: str, args: Namespace, runs: Sequence[TableRun]) -> None:
 
     # As an exception, so that the runs in progress are told to save.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for run in runs:  # all at once, so that an interrupted --redo continues without the flag
+        run.folder.mkdir(parents=True, exist_ok=True)
     finished = [run for run in runs if run.finished]
     for run in finished:
         done(run)

@@ -23,8 +23,8 @@ from cloze_reader.evaluation.predictions import read_predictions
 from cloze_reader.evaluation.results import Result, pack, read_result, write_result
 from cloze_reader.report.analysis import length_buckets, rank_buckets, read_run, read_systems
 from rerank.store import read_manifest
-from scripts.tables.provenance import commit, hardware, source_hash
-from scripts.tables.runs import MACHINE_FLAGS, Command, TableRun, python, to_words
+from scripts.tables.provenance import commit, hardware
+from scripts.tables.runs import MACHINE_FLAGS, Command, TableRun, commits_in, python, to_words
 
 _MOST_TIMEOUTS = 30
 _SECONDS_TO_SAVE = 120
@@ -40,18 +40,25 @@ class RunFailed(Exception):
 
 def perform(run: TableRun, stop: threading.Event) -> None:
     """Finish the run, unless `stop` is set first: then it is told to save, and can be resumed."""
-    run.folder.mkdir(parents=True, exist_ok=True)
     with run.log.open("a", encoding="utf-8") as log:
         if not _lock(run, log, stop) or run.finished:
             return
         if run.record.exists():  # it finished once, but some of its files have been deleted since
-            for path in [run.record, run.folder / "seconds", *run.folder.glob(f"{run.model.name}*")]:
+            progress = [
+                run.folder / "seconds",
+                run.folder / "commits",
+                *run.folder.glob(f"{run.model.name}*"),
+            ]
+            for path in [run.record, *progress]:
                 path.unlink(missing_ok=True)
-        _continue_shorter(run, log)
-        version = commit(run.row.kind)
+        if shorter := run.shorter:
+            print(f"Continuing the run in {shorter}", file=log, flush=True)
+            write_lines(run.folder / "commits", commits_in(shorter))
+            for name in "seconds", run.state.name:
+                with atomic(run.folder / name) as partial:
+                    shutil.copyfile(shorter / name, partial)
         for command in run.commands():
-            if source_hash(run.row.kind) != run.source:
-                raise RunFailed(f"the source was edited after the table started, so {run} did not run")
+            write_lines(run.folder / "commits", dict.fromkeys([*commits_in(run.folder), commit()]))
             if command[:3] == ["-m", "rerank", "train"]:
                 command += _reuse(run)
             status = _call(run, command, log, stop)
@@ -60,7 +67,7 @@ def perform(run: TableRun, stop: threading.Event) -> None:
                 raise RunFailed(f"{run} failed with status {status} ({last[:300]}); see {run.log}", status)
             if stop.is_set():
                 return
-        write_result(run.record, _result(run, version))
+        write_result(run.record, _result(run))
 
 
 def _lock(run: TableRun, log: IO[str], stop: threading.Event) -> bool:
@@ -76,29 +83,11 @@ def _lock(run: TableRun, log: IO[str], stop: threading.Event) -> bool:
     return not stop.is_set()
 
 
-def _continue_shorter(run: TableRun, log: IO[str]) -> None:
-    """Start from the same run with fewer --num_epoches, if one has finished: the result is the same."""
-    state = run.folder / f"{run.model.name}.state"
-    settings, _, epochs = run.fingerprint.settings.partition(".")
-    if not epochs or state.exists():
-        return
-    shorter = {}
-    for record in run.folder.parent.glob(f"{settings}.*-{run.fingerprint.data}-{run.source}/result.json"):
-        done = int(read_result(record).fingerprint.settings.partition(".")[2])
-        if done < int(epochs) and record.with_name(state.name).exists():
-            shorter[done] = record.parent
-    if shorter:
-        print(f"Continuing the run in {shorter[max(shorter)]}", file=log, flush=True)
-        for name in "seconds", state.name:
-            with atomic(run.folder / name) as partial:
-                shutil.copyfile(shorter[max(shorter)] / name, partial)
-
-
 def _reuse(run: TableRun) -> Command:
-    """Language models take the longest, so take them from the fullest re-ranker of this data and source."""
-    pattern = f"*/*-{run.fingerprint.data}-{run.fingerprint.source}/reranker/reranker.json"
-    folders = [path.parent for path in sorted((run.args.work_dir / run.data.name).glob(pattern))]
-    return ["--reuse", max(folders, key=lambda folder: len(list(folder.iterdir())))] if folders else []
+    """Language models take long to make, so offer those of the fullest, newest re-ranker of this data."""
+    found = (run.args.work_dir / run.data.name).glob(f"*/*-{run.fingerprint.data}*/reranker/reranker.json")
+    ranked = sorted((len(list(path.parent.iterdir())), path.stat().st_mtime, path.parent) for path in found)
+    return ["--reuse", ranked[-1][-1]] if ranked else []
 
 
 def _call(run: TableRun, command: Command, log: IO[str], stop: threading.Event) -> int:
@@ -123,7 +112,7 @@ def _seconds(run: TableRun) -> float:
     return float(path.read_text()) if path.exists() else 0.0
 
 
-def _result(run: TableRun, version: str) -> Result:
+def _result(run: TableRun) -> Result:
     correct = {
         split: [p.correct for p in read_predictions(run.predictions(split))] for split in run.data.scored
     }
@@ -147,7 +136,7 @@ def _result(run: TableRun, version: str) -> Result:
         right={split: sum(correct[split]) for split in run.data.scored},
         flags=run.portable(to_words(shared)) if run.row.origin.kind == "reader" else "",
         commands=[f"python {run.portable(command)}" for command in run.commands()],
-        commit=version,
+        commit=" ".join(commits_in(run.folder)),
         hardware=hardware(),
         finished=datetime.now(UTC).isoformat(timespec="milliseconds"),
         seconds=round(_seconds(run), 1),

@@ -41,7 +41,8 @@ def _parser(table: str, row_names: Sequence[str]) -> Parser:
     add("--add_row", action="append", default=[], metavar="'NAME | LABEL | COMMAND'", help=added)
     add("--test_file", type=path, metavar="FILE", help="the questions that such a file answers")
     add("--quick", action="store_true", help="a smoke test: tiny runs, by default on the built-in sample")
-    add("--keep_old_source", action="store_true", help="keep results although the source has changed since")
+    add("--redo", metavar="NAME", default=[], **many, help="run these rows afresh, as after editing a reader")
+    add("--keep_old_source", action="store_true", help="do not warn of results that other code made")
     add("--dry_run", action="store_true", help="check the inputs, list the runs and estimate the hours")
     add("--table_only", action="store_true", help="write the table from the result files; needs no data")
 
@@ -66,17 +67,20 @@ def parse(table: str, row_lines: Sequence[str], argv: Sequence[str]) -> argparse
         parser.error("each row names its own --reader; choose among them with --rows")
 
     args.file_rows = list(filter(None, map(file_row, args.add_row)))
+    listed = parse_rows(row_lines)
     rows = parse_rows([*row_lines, *(line for line in args.add_row if not file_row(line))])
-    args.rows = [name for name in args.rows or () if all(name != row.name for row in args.file_rows)]
-    for name in set(args.rows) - rows.keys():
+    named = set(args.rows or ()) - {row.name for row in args.file_rows}
+    for name in {*named, *args.redo} - rows.keys():
         raise UserError(f"there is no row {name!r}; choose from {', '.join(rows)}")
-    args.all_rows, args.named_rows = list(rows.values()), bool(args.rows)
-    args.rows = [row for row in args.all_rows if (row.name in args.rows if args.rows else not row.optional)]
+    chosen = named or {row.name for row in listed.values() if not row.optional}
+    chosen = {*chosen, *args.redo, *(rows.keys() - listed.keys())}
+    args.all_rows, args.named_rows = list(rows.values()), bool(named)
+    args.rows = [row for row in args.all_rows if row.name in chosen]
 
     if not (args.data_dir or args.quick or args.table_only):
         parser.error("give --data_dir, or --quick for a smoke test that needs no data")
-    if args.table_only and (args.dry_run or args.download):
-        parser.error("--table_only starts no runs; leave out --dry_run and --download")
+    if args.table_only and (args.dry_run or args.download or args.redo):
+        parser.error("--table_only starts no runs; leave out --dry_run, --download and --redo")
     if args.download and not args.data_dir:
         parser.error("--download needs a --data_dir, to keep the files in")
     for name in "time", "mem", "cpus", "gpus", "sbatch":

@@ -54,9 +54,9 @@ class FileRow:
 def file_row(line: str) -> FileRow | None:
     """Of NAME | LABEL | FILE. None if the line has a command instead."""
     name, label, last = [*map(str.strip, line.split("|", 2)), "", ""][:3]
-    is_command = last.startswith(tuple(program for program, _ in KINDS.values()))
+    is_command = any(f"{last} ".startswith(f"{program} ") for program, _ in KINDS.values())
     path = Path(last).expanduser()
-    if last and (os.path.isfile(path) or (not is_command and len(last.split()) == 1)):  # noqa: PTH113 - never raises
+    if not is_command and (os.path.isfile(path) or len(last.split()) == 1):  # noqa: PTH113 - never raises
         return FileRow(name, label or name, path)
     return None
 

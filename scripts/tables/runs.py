@@ -4,17 +4,18 @@ import shlex
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cache, cached_property
 from pathlib import Path
 
 import config
+from cloze_reader import ROOT
 from cloze_reader.common.errors import UserError
-from cloze_reader.common.files import fingerprint
+from cloze_reader.common.files import digest, fingerprint
 from cloze_reader.evaluation.results import Fingerprint, read_result, result_path, run_name
 from scripts.tables.data import GLOVE, Data
 from scripts.tables.papers import SETS
-from scripts.tables.provenance import ROOT, digest, source_hash
 from scripts.tables.rows import Flags, Row
 
 Command = list[str | Path]
@@ -31,8 +32,7 @@ class TableRun:
     shared_flags: Flags  # the preset and the extra flags, which every reader gets before its row's own
     inputs: tuple["TableRun", ...]
     fingerprint: Fingerprint
-    source: str  # the source that it is to be run with; the fingerprint's also covers its inputs'
-    args: Namespace  # the table's
+    args: Namespace  # the table script's flags
 
     @property
     def name(self) -> str:
@@ -53,10 +53,29 @@ class TableRun:
         return any(getattr(args, aid) for aid in _recipe(self.row).aids)
 
     @property
+    def redo(self) -> bool:
+        return self.row.name in self.args.redo or any(run.redo for run in self.inputs)
+
+    @cached_property
     def folder(self) -> Path:
-        """Named after the fingerprint, so that a run never resumes from another's state."""
-        parts = self.fingerprint.settings, self.fingerprint.data, self.fingerprint.source
-        return self.args.work_dir / str(self) / "-".join(parts)
+        """Named after the settings and the data. --redo makes a new folder, whose name ends with the time."""
+        path = self.args.work_dir / str(self) / f"{self.fingerprint.settings}-{self.fingerprint.data}"
+        if self.redo:
+            return path.with_name(f"{path.name}_{datetime.now(UTC):%Y-%m-%dT%H%M%S.%f}")
+        return max(path.parent.glob(f"{path.name}*"), key=_age_order, default=path)
+
+    @property
+    def shorter(self) -> Path | None:
+        """The folder of a finished run that differs only in having fewer --num_epoches, to continue from."""
+        settings, _, epochs = self.fingerprint.settings.partition(".")
+        if not epochs or _time_of_redo(self.folder) or self.state.exists():
+            return None
+        for fewer in range(int(epochs) - 1, 0, -1):
+            folders = self.folder.parent.glob(f"{settings}.{fewer}-{self.fingerprint.data}*")
+            folder = max(folders, key=_age_order, default=None)
+            if folder and all((folder / path.name).exists() for path in (self.record, self.state)):
+                return folder
+        return None
 
     @property
     def log(self) -> Path:
@@ -67,8 +86,12 @@ class TableRun:
         return self.folder / "model.safetensors"
 
     @property
+    def state(self) -> Path:
+        return self.folder / f"{self.model.name}.state"
+
+    @property
     def record(self) -> Path:
-        """The result file's original, which is written last."""
+        """The result, which is written last, and then copied to `result_file`."""
         return self.folder / "result.json"
 
     def predictions(self, split: str) -> Path:
@@ -156,6 +179,14 @@ class TableRun:
         return shlex.join(map(spell, command))
 
 
+def _time_of_redo(folder: Path) -> str:
+    return folder.name.partition("_")[2]
+
+
+def _age_order(folder: Path) -> tuple[str, float]:
+    return _time_of_redo(folder), folder.stat().st_mtime
+
+
 def to_words(flags: Flags) -> Command:
     words: Command = []
     for flag, values in flags.items():
@@ -171,7 +202,7 @@ def python(command: Command) -> list[str]:
 
 def make_runs(data: Data, rows: Iterable[Row], args: Namespace) -> list[TableRun]:
     """A run for each seed of a reader and of its re-rankings, and one for any other row."""
-    file_hash, source_of = cache(fingerprint), cache(source_hash)
+    file_hash = cache(fingerprint)
 
     def make(row: Row, seed: int | None, inputs: Sequence[TableRun] = ()) -> TableRun:
         shared_flags = {"--preset": [args.preset or SETS[data.name].preset]} | args.extra
@@ -185,15 +216,11 @@ def make_runs(data: Data, rows: Iterable[Row], args: Namespace) -> list[TableRun
             if flag not in MACHINE_FLAGS
         }
         members = [run.seed for run in inputs] if row.kind == "ensemble" else []
-        source = source_of(row.kind)
-        older = [run.fingerprint.source for run in inputs if run.fingerprint.source != run.source]
         # The epochs stand apart, as in "3fa2c1.2", so that a longer run can find a shorter one to continue.
         epochs = settings.pop("--num_epoches", []) if row.kind == "reader" else []
         others = digest(row.kind, settings, members, [run.fingerprint.settings for run in inputs])
-        sources = digest(source, older) if older else source
-        identity = Fingerprint(".".join([others, *epochs]), digest(data.hashes), sources)
-        run = TableRun(data, row, seed, shared_flags, tuple(inputs), identity, source, args)
-        return _adopt_old(run) if args.keep_old_source and not run.finished else run
+        identity = Fingerprint(".".join([others, *epochs]), digest(data.hashes))
+        return TableRun(data, row, seed, shared_flags, tuple(inputs), identity, args)
 
     def runs_of(row: Row) -> list[TableRun]:
         if row.base is None:
@@ -238,32 +265,42 @@ def glove_for(row: Row, args: Namespace) -> Path | None:
     return None
 
 
-def _adopt_old(run: TableRun) -> TableRun:
-    """The same run as another source last finished it on this machine, if one did."""
-    records = run.folder.parent.glob(f"{run.fingerprint.settings}-{run.fingerprint.data}-*/result.json")
-    for record in sorted(records, key=lambda path: -path.stat().st_mtime):
-        if (old := replace(run, fingerprint=read_result(record).fingerprint)).finished:
-            return old
-    return run
+def with_inputs(runs: Iterable[TableRun]) -> list[TableRun]:
+    """These runs, each after all that it builds on. A run may be listed more than once."""
+    return [other for run in runs for other in [*with_inputs(run.inputs), run]]
 
 
 def check_reader_flags(runs: Iterable[TableRun]) -> None:
     """Have main.py's own parser see every command that it is going to get."""
-    for run in runs:
-        check_reader_flags(run.inputs)
+    for run in with_inputs(runs):
         if run.row.kind in ("reader", "ensemble"):
             config.get_args(run.main_arguments())
 
 
 def why_to_run(run: TableRun) -> str:
-    """Empty if the run's result file stands."""
+    """Empty if the run's result file is up to date."""
     if not run.result_file.exists():
         return "no result yet"
-    old, new = asdict(read_result(run.result_file).fingerprint), asdict(run.fingerprint)
-    changed = [part for part in new if old[part] != new[part]]
-    if not changed or (run.args.keep_old_source and changed == ["source"]):
-        return ""
-    return f"the {' and the '.join(changed)} changed since its result was made"
+    old = read_result(run.result_file)
+    for part in "data", "settings":
+        if getattr(old.fingerprint, part) != getattr(run.fingerprint, part):
+            return f"the {part} changed since its result was made"
+    redo_unfinished = _time_of_redo(run.folder) > old.finished.replace(":", "")
+    return "--redo asked for it" if run.redo or redo_unfinished else ""
+
+
+def commits_in(folder: Path) -> list[str]:
+    """The commits that have worked on a run's folder so far."""
+    if (folder / "commits").exists():
+        return (folder / "commits").read_text().split()
+    return ["unknown"] if (folder / "seconds").exists() else []
+
+
+def reused_commits(run: TableRun) -> list[str]:
+    """The commits that made whatever the table reuses: the run's result, or the checkpoint to resume from."""
+    if why_to_run(run):
+        return commits_in(run.shorter or run.folder)
+    return read_result(run.result_file).commit.split()
 
 
 def still_to_do(wanted: Iterable[TableRun]) -> dict[str, tuple[TableRun, str]]:

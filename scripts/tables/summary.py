@@ -14,8 +14,7 @@ from cloze_reader.evaluation.results import SPLITS, Result
 from cloze_reader.evaluation.significance import mcnemar_p, wilson_interval
 from cloze_reader.report.analysis import System, is_made_on
 from scripts.tables.papers import REBUILT_NEWS, REBUILT_TRAINING, SETS, paper_figure
-from scripts.tables.provenance import source_hash
-from scripts.tables.rows import KINDS, Row
+from scripts.tables.rows import Row
 
 _PLOTTED = ("frequency", "as", "aoa", "aoa_reranked")
 _RIVALS = (("aoa", "as"), ("aoa_ensemble_gpt2", "gpt2"))  # the second shows what a reader adds to GPT-2
@@ -227,14 +226,13 @@ def _notes(newest: Result, shown: Sequence[Result], results: Sequence[Result]) -
         runs = ", ".join(shown_name(result, results) for result in shown if result.flags == flags)
         notes.append(f"Flags of {runs if len(all_flags) > 1 else 'the readers'}: {flags}")
 
-    sources = {kind: source_hash(kind) for kind in KINDS}
     digests = {(result.name, result.aided): digest(result.marks) for result in shown}
     for text, runs in {
         "Re-ranked validation figures are optimistic, as the weights were tuned on those questions": names(
             lambda result: result.kind == "reranker"
         ),
-        "Made by another version of the source than this checkout's": names(
-            lambda result: result.fingerprint.source != sources.get(result.kind)
+        "Made by another commit than other seeds of their row": names(
+            lambda r: any((r.row, r.aided) == (o.row, o.aided) and r.commit != o.commit for o in shown)
         ),
         "Built on another training of their readers than the one shown": names(
             lambda result: any(

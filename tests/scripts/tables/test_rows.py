@@ -109,6 +109,8 @@ def test_other_flags_are_for_the_readers(gap):
     [
         ("", "give --data_dir"),
         ("--quick --rows aao", "choose from base, aoa"),
+        ("--quick --redo aao", "choose from base, aoa"),
+        ("--table_only --redo aoa", "starts no runs"),
         ("--quick --jobs 0", "not a whole number from 1"),
         ("--quick --random_seed 3", "the table sets --random_seed"),
         ("--quick --reader as", "--rows"),
@@ -161,6 +163,16 @@ def test_any_sbatch_option_can_be_given():
         "array_parallelism": 8,
         "additional_parameters": {"requeue": True, "mem_per_cpu": "4G", "exclusive": True},
     }
+
+
+def test_an_added_or_redone_row_runs_although_rows_does_not_name_it():
+    flags = ["--quick", "--out_dir", "out", "--rows", "aoa", "--add_row", "mine | Mine | main.py"]
+    assert [row.name for row in parse("cbt", ROWS, flags).rows] == ["aoa", "mine"]
+    assert [row.name for row in parse("cbt", ROWS, [*flags, "--redo", "base"]).rows] == [
+        "base",
+        "aoa",
+        "mine",
+    ]
 
 
 def test_a_row_with_a_plus_runs_only_when_named():

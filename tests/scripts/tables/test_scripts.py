@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import subprocess
 from dataclasses import replace
 
 import numpy as np
@@ -102,28 +103,59 @@ def test_another_machine_runs_only_what_is_missing(made, data, tmp_path, tree):
     assert csv_rows(out)["final"]["status"] == csv_rows(out)["aoa_global"]["status"] == "done"
 
 
-def test_no_change_reuses_a_result_silently(made, data, tmp_path, tree):
+def test_changed_settings_or_data_and_redo_run_a_row_again(made, data, tmp_path):
     out = only_results(made, tmp_path)
 
     def plan(*more, data=data):
         flags = ["--data_dir", data, "--out_dir", out, *CHAIN, "--rows", "frequency", "final", "--dry_run"]
-        return planned(table(*flags, *more, "--slurm", "any", root=tree))  # so that no reader is timed
+        return planned(table(*flags, *more, "--slurm", "any"))  # so that no reader is timed
 
     assert plan("--l2", "0.5") == dict.fromkeys(RUNS[1:], "the settings changed since its result was made")
     assert list(plan("--threads", "1", "-lr", "0.5")) == RUNS[1:]
     other = shutil.copytree(data, tmp_path / "data")
     (other / "NE_train.txt").write_text((data / "NE_train.txt").read_text().replace("Ada", "Ida"))
     assert plan(data=other) == dict.fromkeys(RUNS, "the data changed since its result was made")
-
-    layers = tree / "aoa_layers.py"
-    layers.write_text(layers.read_text().replace('"""', '"""Reworded. ', 1) + "\n# A comment.\n")
-    for name in "cloze_reader/report", "scripts/tables", "theano_backend/gpu":
-        (tree / name / "new.py").write_text("value = 1")
+    assert plan("--redo", "aoa") == dict.fromkeys(RUNS[1:], "--redo asked for it")
     assert plan() == {}
-    layers.write_text(layers.read_text().replace("T.batched_dot(", "2 * T.batched_dot(", 1))
-    assert plan() == dict.fromkeys(RUNS[1:], "the source changed since its result was made")
-    assert plan("--keep_old_source") == {}
-    assert list(plan("--keep_old_source", "--l2", "0.5")) == RUNS[1:]
+
+
+def test_a_kept_result_of_other_code_gets_a_warning_and_redo_replaces_it(data, tmp_path, tree):
+    def git(*words):
+        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"]
+        return subprocess.check_output(["git", *identity, *words], cwd=tree, text=True).strip()
+
+    def run(*more, status=0):
+        flags = ["--data_dir", data, "--out_dir", tmp_path, "--sets", "NE", "--rows", "frequency"]
+        result = table(*flags, *more, root=tree, status=status)
+        return started(result), result.stderr.endswith("run it again: --redo frequency\n")
+
+    git("init"), git("add", "."), git("commit", "-m", "First")
+    assert run() == (["NE/frequency"], False)
+    assert run("--dry_run") == ([], False)
+    first, baselines = result_of(tmp_path, "NE/frequency"), tree / "cloze_reader/baselines.py"
+    source = baselines.read_text()
+
+    baselines.write_text(source + "assert __name__ != '__main__'\n")
+    assert run("--dry_run") == ([], True)
+    assert run("--dry_run", "--keep_old_source") == ([], False)
+    assert run("--redo", "frequency", status=1)[0] == ["NE/frequency"]
+    assert result_of(tmp_path, "NE/frequency") == first
+
+    # The unfinished --redo continues without the flag, and under another commit.
+    baselines.write_text(source + "# Mended.\n")
+    git("commit", "-am", "Second")
+    assert run() == (["NE/frequency"], True)
+    commits = f"{first['commit']}+edits {git('rev-parse', '--short=10', 'HEAD')}"
+    assert result_of(tmp_path, "NE/frequency")["commit"] == commits
+    assert run("--dry_run") == ([], True)
+
+
+def test_a_work_folder_with_a_hash_of_the_source_in_its_name_is_reused(made, data, tmp_path):
+    shutil.copytree(made / "work", tmp_path / "work")
+    for folder in list(tmp_path.glob("work/NE/*/*/")):
+        folder.rename(f"{folder}-0123456789ab")
+    result = table("--data_dir", data, "--out_dir", tmp_path, *CHAIN, "--rows", "frequency", "aoa")
+    assert started(result) == [] and csv_rows(tmp_path) == csv_rows(made)
 
 
 def test_a_table_stops_at_a_failed_stage_and_continues_from_there(data, tmp_path):

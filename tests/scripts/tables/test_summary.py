@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from cloze_reader.common.errors import UserError
+from cloze_reader.common.files import digest
 from cloze_reader.evaluation.results import (
     Fingerprint,
     pack,
@@ -16,7 +17,6 @@ from cloze_reader.evaluation.results import (
     write_result,
 )
 from cloze_reader.report import plots
-from scripts.tables.provenance import digest, source_hash
 from scripts.tables.rendering import write_plots, write_tables
 from scripts.tables.rows import parse_rows
 from scripts.tables.summary import summarise
@@ -36,7 +36,7 @@ def result(row, seed, valid, right_on_test, **changes):
         questions={"train": 1000, "valid": 100, "test": 100},
         right={"valid": valid, "test": len(right_on_test)},
         marks=pack([index in right_on_test for index in range(100)]),
-        fingerprint=Fingerprint("settings", "data", source_hash("reader")),
+        fingerprint=Fingerprint("settings", "data"),
         finished="2020",
         by_length={"0–99": [len(right_on_test), 100]},
         by_rank={"1": [len(right_on_test), 100]},
@@ -134,19 +134,17 @@ def test_the_combination_with_gpt2_is_tested_against_gpt2_alone(tmp_path):
 
 
 def test_unlike_runs_are_never_mixed_silently(tmp_path):
-    now = source_hash("reader")
     rows, markdown, _ = written(
         tmp_path,
-        result("as", 1, 50, range(50), fingerprint=Fingerprint("settings", "other data", now)),
-        result(
-            "cas_avg", 1, 50, range(50), fingerprint=Fingerprint("settings", "data", "old"), flags="--l2 0"
-        ),
-        result("aoa", 1, 90, range(50), fingerprint=Fingerprint("other settings", "data", now)),
+        result("as", 1, 50, range(50), fingerprint=Fingerprint("settings", "other data")),
+        result("cas_avg", 1, 50, range(50), commit="old", flags="--l2 0"),
+        result("cas_avg", 2, 50, range(50), commit="new"),
+        result("aoa", 1, 90, range(50), fingerprint=Fingerprint("other settings", "data")),
         result("aoa", 2, 50, range(50), finished="2021"),
     )
     assert (rows["as"]["status"], rows["aoa"]["seeds"]) == ("not run", "2")
     assert "newer runs have other data or settings: as.1, aoa.1." in markdown
-    assert "than this checkout's: cas_avg.1." in markdown
+    assert "another commit than other seeds of their row: cas_avg.1, cas_avg.2." in markdown
     assert "Flags of cas_avg.1: --l2 0" in markdown
 
 
