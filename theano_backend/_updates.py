@@ -162,8 +162,13 @@ theano.compile.optdb.register("cloze_in_place", _UpdateInPlace(), _position, "fa
 
 def move_towards(mean: Tensor, weights: Tensor, share: float) -> None:
     """mean ← (1 − share) mean + share weights, for shared variables."""
-    values, target = mean.get_value(borrow=True), weights.get_value(borrow=True)
-    if values.dtype == np.float32:
+    values, target = (x.get_value(borrow=True, return_internal_type=True) for x in (mean, weights))
+    if not isinstance(values, np.ndarray):
+        from theano_backend.gpu._arrays import each  # needs an open device
+
+        kept, added = np.array([1 - share, share], values.dtype)
+        each("mean = kept * mean + added * x", mean=values, x=target, kept=kept, added=added)
+    elif values.dtype == np.float32:
         expect_shape(target, values.shape)
         call("average", values.size, values := dense(values), 1.0 - share, dense(target), float(share))
     else:

@@ -143,9 +143,10 @@ class Network:
 
         def swap() -> None:
             for name, mean in self._means.items():
-                weights = self.parameters[name].get_value(borrow=True)
-                self.parameters[name].set_value(mean.get_value(borrow=True), borrow=True)
-                mean.set_value(weights, borrow=True)
+                pair = mean, self.parameters[name]
+                arrays = [x.get_value(borrow=True, return_internal_type=True) for x in pair]  # not copied
+                for shared, array in zip(pair, reversed(arrays), strict=True):
+                    shared.set_value(array, borrow=True)
 
         self._backlog.catch_up()
         swap()

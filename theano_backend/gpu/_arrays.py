@@ -1,4 +1,4 @@
-"""Arithmetic on device arrays. Nothing here waits for the device."""
+"""Arithmetic on device arrays. Only `upload` waits for the device."""
 
 import math
 from collections.abc import Sequence
@@ -42,7 +42,7 @@ def _element_kernel(code: str, written: int, kinds: tuple[tuple[str, np.dtype, b
 
 
 def upload(array: np.ndarray) -> GpuArray:
-    """One number needs no transfer, for which the host might have to wait."""
+    """A single number is passed to a kernel instead of being copied, so that the host need not wait."""
     if array.size > 1:
         return pygpu.array(np.ascontiguousarray(array), context=context)
     return spread(array, array.shape, array.dtype) if array.size else empty(array.shape, array.dtype)

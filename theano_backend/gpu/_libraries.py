@@ -55,8 +55,10 @@ def load_cuda(card: int) -> str:
         target, form = (f"sm_{nearest}", "CUBIN") if nearest == capability else (f"compute_{nearest}", "PTX")
         driver = ctypes.CDLL("libcuda.so.1")
         adapted = _alias("libcuda.so", "libcuda.so.1", "linker.cpp", "memory.cpp", "copy.cpp")
-        adapted.set_up(driver.cuMemAlloc_v2, driver.cuMemFree_v2)
-        adapted.set_up_copies(driver.cuMemcpyDtoHAsync_v2, driver.cuStreamSynchronize)
+        adapted.set_up(driver.cuMemAlloc_v2, driver.cuMemFree_v2, driver.cuCtxSynchronize)
+        adapted.set_up_copies(
+            driver.cuMemcpyDtoHAsync_v2, driver.cuMemcpyHtoDAsync_v2, driver.cuStreamSynchronize
+        )
         _alias("libcublas.so", f"libcublas.so.{version}")
         compiler = _alias("libnvrtc.so", f"libnvrtc.so.{version}", "nvrtc.cpp")
         compiler.set_up(

@@ -22,10 +22,18 @@ def counter(name):
 
 
 def traffic(reader, **changes):
-    """For a prediction and for a training step: the bytes copied, and those of the batch and the result."""
+    """For a prediction and for a training step: the bytes copied, and those of the batch and the result.
+
+    With --average_weights, the prediction uses the means, and the step is one that updates them.
+    """
     network = small_network(reader, **changes)
     batch, steps = small_batch(network), []
-    for step in (network.predict, lambda batch: network.train(batch, 0.001)):
+
+    def predict(batch):
+        with network.averaged():
+            return network.predict(batch)
+
+    for step in (predict, lambda batch: network.train(batch, 0.001)):
         step(batch)  # compiles, and a loss adds its own inputs
         size = sum(array.nbytes for array in network.values(batch))
         before = {way: counter(f"bytes_{way}") for way in ("in", "out")}
@@ -70,8 +78,18 @@ def comes_back_whole():
     import theano
 
     sent = np.random.default_rng(0).random(1000)
-    on_card = pygpu.asarray(sent, context=theano.gpuarray.get_context(None))
+    on_card = pygpu.asarray(temporary := sent.copy(), context=theano.gpuarray.get_context(None))
+    temporary[:] = 0
     return np.array_equal(np.asarray(on_card), sent)
+
+
+def frees_as_batches_grow():
+    """How many blocks went back to the driver, and how many of them while a kernel was still queued."""
+    network, names = small_network("aoa"), ("frees", "frees_with_work_queued")
+    before = list(map(counter, names))
+    for document in (100, 200, 400):
+        network.train(small_batch(network, document=document), 0.001)
+    return [counter(name) - count for name, count in zip(names, before, strict=True)]
 
 
 def atomics_in_a_step():

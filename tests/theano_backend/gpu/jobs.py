@@ -23,9 +23,13 @@ from tests.networks import new_network, traits_of
 WORDS, LABELS, EMBEDDING, HIDDEN = 23, 6, 7, 5
 
 
-def small_network(reader, **changes):
+def settings_of(*flags):
+    return for_new_run(config.get_args([*flags, "--train_file=-", "--dev_file=-"]))
+
+
+def small_network(reader, aids=False, **changes):
     """Its weights are large enough to give every parameter a gradient."""
-    settings = for_new_run(config.get_args(["--reader", reader, "--train_file=-", "--dev_file=-"]))
+    settings = settings_of("--reader", reader, f"--aids={aids}")
     sizes = {"embedding_size": EMBEDDING, "hidden_size": HIDDEN, "dropout_rate": 0.2}
     settings = replace(settings, **sizes | changes)
     labels = list(map(str, range(LABELS))) if traits_of(settings).picks_label else []
@@ -78,6 +82,17 @@ def short_run(reader, **changes):
     return results | network.inspect(batches[0]) | network.get_state()
 
 
+def averaged_run():
+    """Updates late in a run, when a step moves the means only part of the way; then both sets of weights."""
+    network = small_network("as", average_weights=30)
+    for update in (199, 200, 209):
+        network.train(replace(small_batch(network, update), update=update), 0.1)
+    batch = small_batch(network)
+    with network.averaged():
+        results = {"by the means": network.predict(batch)}
+    return results | {"by the weights": network.predict(batch)} | network.get_state()
+
+
 def crossings(compiled):
     """The inputs that go to the device, the outputs that come back, and whatever else crosses."""
     graph = compiled.maker.fgraph
@@ -108,7 +123,7 @@ def stanford_reference_step(path):
     case = np.load(path)
     flags = json.loads(str(case["flags"]))
     before = [case[key] for key in sorted(case) if key.startswith("before/")]
-    settings = for_new_run(config.get_args(["--train_file=-", "--dev_file=-"]))
+    settings = settings_of()
     known = {field.name: flags[field.name] for field in fields(settings) if field.name in flags}
     (words, size), labels = before[0].shape, case["label_mask"].shape[1]
     settings = replace(settings, **known | {"embedding_size": size, "learning_rate": 1, "dropout_rate": 0})

@@ -39,8 +39,8 @@ def empty_card(capacity):
     variable("capacity").value, variable("most_bytes_held").value = capacity, 0
 
 
-def preset_network(reader, preset):
-    args = config.get_args(["--reader", reader, "--preset", preset, "--train_file=-", "--dev_file=-"])
+def preset_network(reader, preset, *flags):
+    args = config.get_args(["--reader", reader, "--preset", preset, *flags, "--train_file=-", "--dev_file=-"])
     settings = for_new_run(args)
     words = list(map(str, range(min(WORDS[preset], args.max_words or WORDS[preset]))))
     labels = words[: jobs.LABELS] if traits_of(settings).picks_label else []
@@ -65,10 +65,10 @@ def rising(count):
     return np.linspace(100, DOCUMENT_BUDGET, count).astype(int)
 
 
-def preset_needs(reader, preset):
+def preset_needs(reader, preset, *flags, room=80):
     """GiB held in training and in testing, on batches that rise to the largest and then come shuffled."""
-    empty_card(80 * GIB)
-    network, held = preset_network(reader, preset), []
+    empty_card(int(room * GIB))
+    network, held = preset_network(reader, preset, *flags), []
     for tasks in ["predict"], ["train", "predict"]:
         run(network, tasks, [*rising(8), *np.random.default_rng(0).permutation(rising(5))])
         held.append(variable("most_bytes_held").value / GIB)

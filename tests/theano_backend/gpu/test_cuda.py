@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import ROOT, python, refusal
-from tests.theano_backend.gpu import cuda_jobs, jobs
+from tests.theano_backend.gpu import cuda_jobs, jobs, memory_jobs
 from tests.theano_backend.gpu.stand_in import called_by_libgpuarray, preloaded
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("nvidia_wheels")]
@@ -59,8 +59,21 @@ def test_the_benchmark_can_wait_for_the_end_of_a_step(worker):
     assert after_the_step > 0 and after_the_wait == 0
 
 
-def test_a_copy_from_the_card_is_waited_for(worker):
+def test_copies_to_and_from_the_card_are_waited_for(worker):
     assert worker(cuda_jobs.comes_back_whole)
+
+
+def test_memory_is_freed_only_when_no_kernel_is_queued(worker):
+    worker(memory_jobs.drop_idle_blocks)  # or those of other tests would serve these batches
+    frees, with_work_queued = worker(cuda_jobs.frees_as_batches_grow)
+    assert frees > 0 and with_work_queued == 0
+
+
+@pytest.mark.parametrize("reader", ["stanford", "aoa"])
+def test_the_aids_copy_nothing_more(worker, reader):
+    for copied, allowed in worker(cuda_jobs.traffic, reader, aids=True):
+        assert 0 < copied["in"] <= allowed["in"]
+        assert copied["out"] == allowed["out"]
 
 
 def test_no_sum_is_left_to_the_order_in_which_threads_arrive(card):

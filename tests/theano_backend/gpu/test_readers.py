@@ -63,6 +63,12 @@ def test_training_and_predictions_follow_the_cpus(device, reader, changes):
     jobs.assert_close(device(jobs.short_run, reader, **changes), jobs.short_run(reader, **changes))
 
 
+def test_averaged_weights_follow_the_cpus(device):
+    expected = jobs.averaged_run()
+    assert not np.allclose(expected["by the means"], expected["by the weights"], atol=0.01)
+    jobs.assert_close(device(jobs.averaged_run), expected)
+
+
 @pytest.mark.parametrize("reader", ["stanford", "aoa"])
 def test_a_run_repeats_bit_for_bit(device, reader):
     np.testing.assert_equal(device(jobs.short_run, reader), device(jobs.short_run, reader))

@@ -1,7 +1,7 @@
-// Keeps freed blocks of the card's memory for the next arrays, since the driver is slow to give and take them.
-// libgpuarray's own cache never lets a block go, so every batch longer than all before it would add a new set.
-// Here a block that is a little too small makes way for a larger one. All work is queued on one stream, so a block can be
-// given out again while its last kernel is still waiting to run.
+// Keeps freed blocks of the card's memory for later arrays, since the driver is slow to allocate and free.
+// libgpuarray's own cache never frees a block, so it would grow with every batch that is the longest so far.
+// This one frees a block that is a little too small before it allocates a larger one.
+// All work is queued on one stream, so a block can be reused while its last kernel is still waiting to run.
 #include <cstddef>
 #include <iterator>
 #include <map>
@@ -9,7 +9,8 @@
 typedef unsigned long long Address;
 
 static int (*allocate)(Address* address, size_t size);
-static int (*release)(Address address);  // waits for the queued work
+static int (*release)(Address address);
+static int (*wait_for_card)();
 static std::multimap<size_t, Address> idle;
 static std::map<Address, size_t> busy;
 
@@ -22,16 +23,19 @@ static size_t rounded(size_t size) {
     return (size + step - 1) / step * step;
 }
 
-// A looser fit would leave the large arrays to find new blocks, while small ones sit in theirs.
+// If small arrays could take much larger blocks, the large arrays would need new ones.
 static bool is_near(size_t smaller, size_t larger) { return larger <= 2 * smaller || larger <= 1 << 20; }
 
-static void let_go(decltype(idle)::iterator block) {
+static void free_block(decltype(idle)::iterator block) {
+    wait_for_card();  // a queued kernel may still use the block, and NVIDIA does not promise that freeing waits
     release(block->second);
     idle.erase(block);
 }
 
 extern "C" {
-void set_up(decltype(allocate) allocator, decltype(release) releaser) { allocate = allocator, release = releaser; }
+void set_up(decltype(allocate) allocator, decltype(release) releaser, decltype(wait_for_card) waiter) {
+    allocate = allocator, release = releaser, wait_for_card = waiter;
+}
 
 int cuMemAlloc_v2(Address* address, size_t size) {
     size = rounded(size);
@@ -41,9 +45,9 @@ int cuMemAlloc_v2(Address* address, size_t size) {
         idle.erase(fit);
         return 0;
     }
-    if (fit != idle.begin() && is_near(std::prev(fit)->first, size)) let_go(std::prev(fit));
+    if (fit != idle.begin() && is_near(std::prev(fit)->first, size)) free_block(std::prev(fit));
     int status;
-    while ((status = allocate(address, size)) == OUT_OF_MEMORY && !idle.empty()) let_go(std::prev(idle.end()));
+    while ((status = allocate(address, size)) == OUT_OF_MEMORY && !idle.empty()) free_block(std::prev(idle.end()));
     if (!status) busy[*address] = size;
     return status;
 }

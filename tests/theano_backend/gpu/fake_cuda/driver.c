@@ -8,7 +8,7 @@ enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NO_DEVICE = 100, INVALID_IMAGE = 20
 
 // Read by the test. `architecture` is that of the last kernel loaded: as in 86, or -86 for PTX.
 long bytes_in, bytes_out, launches, queued, architecture;
-long allocations, bytes_held, most_bytes_held, kernels_with_atomics;
+long allocations, frees, frees_with_work_queued, bytes_held, most_bytes_held, kernels_with_atomics;
 
 // Set by the test: the card's memory, and how many more calls that need some will find it. -1 is all.
 long capacity = CAPACITY, calls_left = -1;
@@ -65,23 +65,23 @@ int cuMemAlloc_v2(char** memory, size_t size) {
 
 int cuMemFree_v2(char* memory) {
     const size_t size = *(size_t*)(memory - HEADER);
+    frees++, frees_with_work_queued += queued > 0;
     return bytes_held -= size, munmap(memory - HEADER, HEADER + size);
 }
 
+// A copy is made as late as NVIDIA allows: when the card is waited for, or before the next copy.
+static struct { void *to; const void* from; size_t size; } pending;
+
+static int queue_copy(void* to, const void* from, size_t size) {
+    if (pending.size) memcpy(pending.to, pending.from, pending.size);
+    return pending.to = to, pending.from = from, pending.size = size, 0;
+}
+
 int cuMemcpyHtoD_v2(void* to, const void* from, size_t size) { return memcpy(to, from, size), bytes_in += size, 0; }
-int cuMemcpyHtoDAsync_v2(void* to, const void* from, size_t size) { return cuMemcpyHtoD_v2(to, from, size); }
-
-// A copy to the host arrives as late as NVIDIA allows: when its stream is waited for.
-static struct { void *to; const void* from; size_t size; } copy;
-
-int cuMemcpyDtoHAsync_v2(void* to, const void* from, size_t size) {
-    return copy.to = to, copy.from = from, copy.size = size, bytes_out += size, 0;
-}
-
-int cuStreamSynchronize(void* stream) {
-    if (copy.size) memcpy(copy.to, copy.from, copy.size);
-    return copy.size = queued = 0;
-}
+int cuMemcpyHtoDAsync_v2(void* to, const void* from, size_t size) { return bytes_in += size, queue_copy(to, from, size); }
+int cuMemcpyDtoHAsync_v2(void* to, const void* from, size_t size) { return bytes_out += size, queue_copy(to, from, size); }
+int cuCtxSynchronize(void) { return queued = queue_copy(0, 0, 0); }
+int cuStreamSynchronize(void* stream) { return cuCtxSynchronize(); }
 
 int cuModuleLoadData(void** module, const unsigned char* image) {
     const char* target = strstr((const char*)image, ".target sm_");
