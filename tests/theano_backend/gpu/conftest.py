@@ -36,8 +36,9 @@ def device_name(pygpu):
     return CHOSEN or "opencl0:0"
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def device(device_name):
+    """A card may admit only one process. So tests that start their own on it are in other modules."""
     with Worker(f"device={device_name}") as worker:
         yield worker
 

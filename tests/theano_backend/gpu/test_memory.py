@@ -13,6 +13,7 @@ from tests.theano_backend.gpu.memory_jobs import GIB, rising
 pytestmark = pytest.mark.slow
 
 ROOM = 7  # GiB of an 8 GiB card. The rest is for the driver and cuBLAS, whose stand-ins take none.
+FOR_AIDS = 0.4  # GiB that the manual adds for the averaged weights
 
 
 def documented(reader):
@@ -28,6 +29,14 @@ def test_the_largest_preset_fits_8_gib_and_holds_what_the_manual_says(worker, re
     preset = max(stated, key=stated.get)
     for found, figure in zip(worker(memory_jobs.preset_needs, reader, preset), stated[preset], strict=True):
         assert 0.8 * figure < found <= figure <= ROOM
+
+
+def test_the_largest_preset_of_all_runs_on_8_gib_with_the_aids_too(worker):
+    case = "as", "dailymail", "--aids=True"
+    to_train, _ = documented("as")["dailymail"]
+    assert to_train == max(cell[0] for reader in config.READERS for cell in documented(reader).values())
+    assert to_train < worker(memory_jobs.preset_needs, *case)[0] <= to_train + FOR_AIDS
+    assert worker(memory_jobs.preset_needs, *case, room=ROOM)[0] <= ROOM  # and no MemoryError
 
 
 @pytest.mark.parametrize("task", ["train", "predict"])
