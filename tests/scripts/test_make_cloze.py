@@ -1,41 +1,19 @@
 """scripts/make_cloze.py, on a shelf of made-up books."""
 
-import random
-import textwrap
+import hashlib
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from cloze_reader.data.books import find_gaps, group_duplicates, read_prose, tag_book
+from cloze_reader.data.prose import read_prose
 from cloze_reader.formats import read_examples
 from cloze_reader.formats.tokeniser import tokenise
 from scripts.make_cloze import main
+from tests.shelf import NAMES, NOUNS, from_gutenberg, prose
 from tests.support import python, refusal, shared
 
-NAMES = ["Alice", "Peter", "Mary", "George", "Susan", "Henry"]
-NOUNS = "table horse garden window basket river castle letter apple door kitten bottle hat road".split()  # noqa: SIM905
 KINDS, SPLITS = ("NE", "CN"), ("train", "valid", "test")
-
-
-def prose(number, sentences=45):
-    """A hard-wrapped book. Each of its sentences holds the book's number."""
-    rng = random.Random(number)
-    text = " ".join(
-        f"Then {rng.choice(NAMES)} took the {rng.choice(NOUNS)} and the {rng.choice(NOUNS)} "
-        f"to {rng.choice(NAMES)} in {number}."
-        for _ in range(sentences)
-    )
-    return textwrap.fill(text, 70) + "\n"
-
-
-def from_gutenberg(text):
-    return (
-        "\ufeffThe Project Gutenberg eBook of A Tale\n\nThis eBook is for the use of anyone.\n\n"
-        "*** START OF THE PROJECT GUTENBERG EBOOK A TALE ***\n\nCHAPTER I\n\n"
-        f"[Illustration: A horse\nand a door.]\n\n{text.replace('took', '_took_')}\n* * * * *\n\n"
-        "*** END OF THE PROJECT GUTENBERG EBOOK A TALE ***\n\nPlease read the licence.\n"
-    ).replace("\n", "\r\n")
 
 
 @pytest.fixture(scope="module")
@@ -122,35 +100,21 @@ def test_the_entity_form_is_the_same_questions_with_the_candidates_hidden(made, 
     assert max(Counter(twin.answer for twin in hidden).values()) < len(hidden) / 5  # the number tells nothing
 
 
-def test_an_entity_is_a_names_last_word_a_time_or_an_unknown_noun():
-    book = tag_book("Then Farmer Brown met Peter Rabbit by the snarkle that night, quibblingly. Brown ran.")
-    entities = [
-        [words[at] for at in typed] for words, typed in zip(book.sentences, book.typed["NE"], strict=True)
-    ]
-    assert entities == [["Brown", "Rabbit", "snarkle", "night"], ["Brown"]]
+def test_a_held_out_book_is_asked_about_once_however_many_copies_it_has(tmp_path):
+    (tmp_path / "books").mkdir()
+    for number in range(3):
+        (tmp_path / f"books/{number}.txt").write_text(prose(number))
+        (tmp_path / f"books/{number} again.txt").write_text(from_gutenberg(prose(number)), "utf-8")
+    make(tmp_path / "books", tmp_path / "out")
+    for split, copies in ("train", 2), ("valid", 1), ("test", 1):
+        asked = Counter((*one.tokens, *one.query) for one in questions(tmp_path / "out", "NE", split))
+        assert set(asked.values()) == {copies}
 
 
 def test_nothing_held_out_puts_every_book_in_training(shelf, tmp_path):
     make(shelf, tmp_path, "--held_out", 0)
     assert set(split_of(tmp_path).values()) == {"train", "unused"}
     assert contents(tmp_path).keys() == {"books.tsv", "NE_train.txt", "CN_train.txt"}
-
-
-@pytest.mark.slow
-def test_the_recipe_finds_the_official_ne_questions_in_their_books():
-    def around(words, gap):
-        return (
-            *list(filter(str.isalpha, words[:gap]))[-3:],
-            words[gap],
-            *list(filter(str.isalpha, words[gap + 1 :]))[:3],
-        )
-
-    books = [tag_book(read_prose(path)) for path in shared("data/cbt/gutenberg_books/valid").iterdir()]
-    ours = {around(book.sentences[index], gap) for book in books for index, gap in find_gaps(book, "NE")}
-    official = read_examples(shared("data/cbt/official/cbtest_NE_valid_2000ex.txt.xz"))
-    found = sum(around([*e.query[: e.gap], e.answer, *e.query[e.gap + 1 :]], e.gap) in ours for e in official)
-    print(f"Found {found} among {len(ours)}")
-    assert found >= 1850 and len(ours) < 7000
 
 
 def test_the_seed_fixes_every_byte(shelf, made, tmp_path):
@@ -177,21 +141,14 @@ def test_entity_files_of_an_earlier_run_are_pointed_out(shelf, tmp_path, capsys)
     assert "CN_test.entities.txt: is from an earlier run" in capsys.readouterr().err
 
 
-def test_a_gutenberg_file_reads_as_its_bare_prose(shelf):
-    assert tokenise(read_prose(shelf / "more/1 again.txt")) == tokenise(prose(1))
-
-
-def test_books_that_share_a_tale_are_grouped_through_each_other():
-    texts = [prose(1), prose(3), prose(2), prose(1) + prose(2)]
-    assert group_duplicates(texts) == [[0, 2, 3], [1]]
-
-
 @pytest.mark.parametrize(
     ("books", "flags", "message"),
     [
         ({}, [], "books: holds no books"),
         ({"a.txt": prose(1), "b.txt": prose(1), "c.txt": prose(2)}, [], "only 2 can be used"),
         ({"a.txt": "Fine.\nA café."}, [], "a.txt:2: is not UTF-8"),
+        ({"a.txt": "Fine."}, ["--held_out", "0"], "books: holds no book that gives questions"),
+        ({"a.txt": "1 A b .\n2 A XXXXX .\tb\t\ta|b"}, [], "a.txt: holds questions, not prose"),
         ({"a.txt": ""}, [], "a.txt: is empty"),
         ({}, ["--out_dir", "books/out"], "is among the books"),
         ({"a.txt": "Fine."}, ["--out_dir", "file/out"], "cannot be written"),
@@ -230,3 +187,14 @@ def test_the_real_books_give_a_set_of_cbts_size_and_difficulty(tmp_path):
     for title in "Alice", "Prince Prigio":  # each is on the shelf in two versions
         splits = [split for name, split in split_of(tmp_path).items() if title in name.replace("_", " ")]
         assert len(splits) >= 2 and len(set(splits)) == 1
+
+
+@pytest.mark.slow
+def test_cbts_training_books_give_the_questions_of_the_published_rows(tmp_path):
+    make(shared("data/cbt/gutenberg_books/train"), tmp_path, "--held_out", 0, "--train", 200_000)
+    for kind, published in [
+        ("NE", "04fab00eff5b7423150d211deeb3271170ff55f4861b56109fb87e31dbdf8304"),
+        ("CN", "fb9bab5fd5ac478a360708f6b6884eafbfc87934758304026d7be2faba1ce236"),
+    ]:
+        with (tmp_path / f"{kind}_train.txt").open("rb") as file:
+            assert hashlib.file_digest(file, "sha256").hexdigest() == published

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cloze_reader.data.books import read_prose
+from cloze_reader.data.prose import read_prose
 from cloze_reader.formats.tokeniser import split_sentences, tokenise
 from cloze_reader.formats.written import detokenise
 from tests.support import shared
