@@ -18,7 +18,7 @@ BLOCKS = {"gru": (3, 3, 4), "lstm": (4, 7, 5)}
 
 
 class _Direction(ctypes.Structure):
-    _fields_ = fields(c_int64, "backwards") + fields(
+    _fields_ = fields(c_int64, "backwards seed") + fields(
         c_void_p, "x W_in W_hid bias saved d_x d_W_in d_W_hid d_bias"
     )
 
@@ -26,7 +26,7 @@ class _Direction(ctypes.Structure):
 class _Problem(ctypes.Structure):
     _fields_ = [
         *fields(c_int64, "lstm batch time E H directions word_count"),
-        ("clip", c_float),
+        *fields(c_float, "clip dropout"),
         *fields(c_void_p, "mask words out d_out"),
         ("direction", _Direction * 2),
     ]
@@ -40,14 +40,15 @@ def in_fours(items: Sequence[Any]) -> list[Sequence[Any]]:
 class _RecurrentOp(theano.Op):
     """`backwards` has an entry for each direction; `clip`, maybe infinite, bounds the gates' gradients.
 
-    Each x is (batch, time, E). Or a last input gives the tokens' word numbers, and each x is (words, E):
-    _rewrites.py makes that form, for the CPU.
+    Each x is (batch, time, E). Or one more input gives the tokens' word numbers, and each x is (words, E):
+    _rewrites.py makes that form, for the CPU. It may have a `dropout` rate, and then ends with a seed for
+    each direction. A token loses the numbers that the Dropout op would zero, but the rest are not rescaled.
     """
 
-    __props__ = ("cell", "backwards", "clip")
+    __props__ = ("cell", "backwards", "clip", "dropout")
 
-    def __init__(self, cell: str, backwards: tuple[bool, ...], clip: float):
-        self.cell, self.backwards, self.clip = cell, backwards, clip
+    def __init__(self, cell: str, backwards: tuple[bool, ...], clip: float, dropout: float = 0):
+        self.cell, self.backwards, self.clip, self.dropout = cell, backwards, clip, dropout
 
     def _describe(self, inputs: list[Array]) -> _Problem:
         """Recurrence's inputs, checked and laid out for C."""
@@ -55,7 +56,9 @@ class _RecurrentOp(theano.Op):
         mask, *rest = map(dense, inputs[:count])
         directions, words = in_fours(rest), None
         E, H = len(rest[1]), len(rest[2])
-        problem = _Problem(self.cell == "lstm", *mask.shape, E, H, len(directions), 0, self.clip)
+        problem = _Problem(
+            self.cell == "lstm", *mask.shape, E, H, len(directions), 0, self.clip, self.dropout
+        )
         if len(inputs) > count:
             expect_shape(inputs[count], (mask.size,))
             problem.word_count = len(rest[0])
@@ -67,6 +70,8 @@ class _RecurrentOp(theano.Op):
             expect_shape(x, (*mask.shape, E) if words is None else (problem.word_count, E))
             problem.direction[d].backwards = self.backwards[d]
             point(problem.direction[d], x=x, W_in=W_in, W_hid=W_hid, bias=bias)
+        for d, seed in enumerate(inputs[count + 1 :]):
+            problem.direction[d].seed = int(seed)
         point(problem, mask=mask, words=words)
         problem.kept_alive = mask, words, rest
         return problem
@@ -100,7 +105,7 @@ class Recurrence(_RecurrentOp):
 
     def L_op(self, inputs: list[Tensor], outputs: list[Tensor], gradients: list[Tensor]) -> list[Tensor]:
         assert isinstance(gradients[1].type, DisconnectedType)
-        backward = RecurrenceGradient(self.cell, self.backwards, self.clip)
+        backward = RecurrenceGradient(*self._props())
         return [
             grad_undefined(self, 0, inputs[0]),
             *backward(*outputs, T.cast(gradients[0], "float32"), *inputs),

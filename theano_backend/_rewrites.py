@@ -3,10 +3,14 @@
 Each looks for one pattern, and leaves any other graph as it is, so a changed equation is never wrong.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from theano_backend import _kernels
+from theano_backend._dropout import Dropout
 from theano_backend._kernels import Array
+from theano_backend._library import library
 from theano_backend._recurrence import Inference, Recurrence, RecurrenceGradient, Tensor
 
 import theano
@@ -17,6 +21,7 @@ from theano.scan_module.scan_utils import equal_computations
 from theano.tensor.subtensor import AdvancedIncSubtensor1, AdvancedSubtensor1
 
 SHARING = "cloze_sharing"  # the tag of the one rewrite that must be asked for
+MOST_SPARSE_DROPOUT = 0.3  # above this rate, dense products for each token are faster than corrections
 
 
 def register() -> None:
@@ -130,10 +135,10 @@ def encode_each_text_once(node: theano.Apply) -> dict | None:
     if type(node.op) is not Recurrence or node.outputs[1].clients:
         return None
     inputs, mask, xs = list(node.inputs), node.inputs[0], node.inputs[1::4]
-    if lookup := _common_lookup(xs):
-        table, words = lookup
-        first, texts = DistinctTexts()(words, mask)
-        inputs, _ = _by_word(inputs, table, words.reshape(mask.shape, ndim=2)[first].flatten())
+    if (lookup := _common_lookup(xs)) and not lookup.rate:
+        first, texts = DistinctTexts()(lookup.words, mask)
+        words = lookup.words.reshape(mask.shape, ndim=2)[first].flatten()
+        inputs, _ = _by_word(inputs, lookup._replace(words=words))
     elif all(_made_by(x, Copies) for x in xs):
         sources = [x.owner.inputs[1].owner for x in xs]
         if any(source.inputs != [sources[0].inputs[0], mask] for source in sources):
@@ -152,7 +157,7 @@ def train_on_each_text_once(node: theano.Apply) -> dict | None:
 
     It must be asked for. It adds in another order, and a bound on the gates' gradients then meets their sum.
     """
-    if type(node.op) is not RecurrenceGradient or node.inputs[4].ndim != 2:
+    if type(node.op) is not RecurrenceGradient or node.inputs[4].ndim != 2 or node.op.dropout:
         return None
     states, saved, d_states = node.inputs[:3]
     if not _made_by(saved, Recurrence) or len(saved.clients) > 1 or _made_by(d_states, SumOfCopies):
@@ -194,6 +199,18 @@ def sum_products_by_text(node: theano.Apply) -> list[Tensor] | None:
 # A word with many tokens
 
 
+class Lookup(NamedTuple):
+    """Each direction of a recurrence reads table[words], perhaps under dropout with a seed of its own."""
+
+    table: Tensor
+    words: Tensor  # flat
+    rate: float
+    seeds: list[Tensor]
+
+    def rescaled(self, x: Tensor) -> Tensor:
+        return x * np.float32(1 / (1 - self.rate)) if self.rate else x
+
+
 class DistinctWords(theano.Op):
     """(word numbers, the size of their table) -> (the distinct ones, each token's place among those)."""
 
@@ -208,9 +225,10 @@ class DistinctWords(theano.Op):
 
 @local_optimizer([Recurrence])
 def project_each_word_once(node: theano.Apply) -> list[Tensor] | None:
-    """table[words] W_in = (table W_in)[words]"""
-    if type(node.op) is Recurrence and (lookup := _common_lookup(node.inputs[1::4])):
-        return node.op(*_by_word(node.inputs, lookup[0], lookup[1])[0])
+    """table[words] W_in = (table W_in)[words]. Dropout is then a sparse correction: see kernels/dropout.h."""
+    op = node.op
+    if type(op) is Recurrence and (lookup := _common_lookup(node.inputs[1::4])):
+        return Recurrence(op.cell, op.backwards, op.clip, lookup.rate)(*_by_word(node.inputs, lookup)[0])
     return None
 
 
@@ -224,32 +242,37 @@ def sum_gradients_by_word(node: theano.Apply) -> dict | None:
         return None
     total, shape = d_tokens.owner.inputs
     terms = _terms(total)
-    if any(term.type != total.type for term in terms):
+    if any(term.x.type != total.type for term in terms):
         return None
 
     replacements: dict[Tensor, Tensor] = {}
-    for backward in dict.fromkeys(term.owner for term in terms if _made_by(term, RecurrenceGradient)):
-        d_xs, lookup = backward.outputs[::4], _common_lookup(backward.inputs[4::4])
-        if lookup and lookup[1] is words and all(d_x in terms and len(d_x.clients) == 1 for d_x in d_xs):
-            inputs, distinct = _by_word(backward.inputs[3:], lookup[0], words)
-            gradients = backward.op(*backward.inputs[:3], *inputs)
-            d_vectors = gradients[::4]
-            d_table = node.op(d_table, T.add(*d_vectors) if len(d_vectors) > 1 else d_vectors[0], distinct)
+    for backward in dict.fromkeys(term.x.owner for term in terms if _made_by(term.x, RecurrenceGradient)):
+        op, xs, d_xs = backward.op, backward.inputs[4::4], backward.outputs[::4]
+        if not (lookup := _common_lookup(xs)) or lookup.words is not words:
+            continue
+        own_terms = [_undo_dropout(x)._replace(x=d_x) for x, d_x in zip(xs, d_xs, strict=True)]
+        if all(term in terms and len(term.x.clients) == 1 for term in own_terms):
+            inputs, distinct = _by_word(backward.inputs[3:], lookup)
+            op = RecurrenceGradient(op.cell, op.backwards, op.clip, lookup.rate)
+            gradients = op(*backward.inputs[:3], *inputs)
+            d_vectors = T.add(*gradients[::4]) if len(d_xs) > 1 else gradients[0]
+            d_table = node.op(d_table, lookup.rescaled(d_vectors), distinct)
             pairs = zip(backward.outputs, gradients, strict=True)
             replacements |= {old: new for old, new in pairs if old not in d_xs}
-            terms = [term for term in terms if term not in d_xs]
+            terms = [term for term in terms if term not in own_terms]
     if not replacements:
         return None
     if terms:
-        d_table = node.op(d_table, d_tokens.owner.op(T.add(*terms), shape), words)
+        rest = [Dropout(rate)(x, seed) if rate else x for x, rate, seed in terms]
+        d_table = node.op(d_table, d_tokens.owner.op(T.add(*rest), shape), words)
     return replacements | {node.outputs[0]: d_table}
 
 
-def _by_word(inputs: list[Tensor], table: Tensor, words: Tensor) -> tuple[list[Tensor], Tensor]:
-    """The inputs of a Recurrence over table[words] in their form with word numbers, and the rows in use."""
-    distinct, places = DistinctWords()(words, table.shape[0])
-    vectors = table[distinct]
-    return [vectors if n % 4 == 1 else x for n, x in enumerate(inputs)] + [places], distinct
+def _by_word(inputs: list[Tensor], lookup: Lookup) -> tuple[list[Tensor], Tensor]:
+    """A Recurrence's inputs in their form with word numbers, and the rows of the table that are in use."""
+    distinct, places = DistinctWords()(lookup.words, lookup.table.shape[0])
+    vectors = lookup.rescaled(lookup.table[distinct])
+    return [vectors if n % 4 == 1 else x for n, x in enumerate(inputs)] + [places, *lookup.seeds], distinct
 
 
 # Large arrays that need not be written
@@ -259,7 +282,7 @@ def _by_word(inputs: list[Tensor], table: Tensor, words: Tensor) -> tuple[list[T
 def save_nothing(node: theano.Apply) -> dict | None:
     if type(node.op) is not Recurrence or node.outputs[1].clients:
         return None
-    return {node.outputs[0]: Inference(node.op.cell, node.op.backwards, node.op.clip)(*node.inputs)}
+    return {node.outputs[0]: Inference(*node.op._props())(*node.inputs)}
 
 
 @local_optimizer([T.add])
@@ -286,19 +309,42 @@ def _made_by(x: Tensor, kind: type) -> bool:
     return x.owner is not None and type(x.owner.op) is kind
 
 
-def _terms(x: Tensor) -> list[Tensor]:
-    """Of a sum, and of the sums in it that nothing else reads."""
-    if x.owner and x.owner.op == T.add and len(x.clients) == 1:
+class _Term(NamedTuple):
+    """x under dropout, or x itself if the rate is 0."""
+
+    x: Tensor
+    rate: float = 0
+    seed: Tensor | None = None
+
+
+def _undo_dropout(x: Tensor) -> _Term:
+    """Looks inside a Dropout only where a sparse correction pays. In bf16, dense products cost much less."""
+    if _made_by(x, Dropout) and 0 < x.owner.op.rate <= MOST_SPARSE_DROPOUT and not library().is_bf16():
+        return _Term(x.owner.inputs[0], x.owner.op.rate, x.owner.inputs[1])
+    return _Term(x)
+
+
+def _terms(x: Tensor) -> list[_Term]:
+    """The terms of a sum, and of the sums in it that nothing else reads. Dropout is applied to each term."""
+    if len(x.clients) > 1:
+        return [_Term(x)]
+    if x.owner and x.owner.op == T.add:
         return [term for part in x.owner.inputs for term in _terms(part)]
-    return [x]
+    if (outer := _undo_dropout(x)).rate and not any(term.rate for term in _terms(outer.x)):
+        return [outer._replace(x=term.x) for term in _terms(outer.x)]
+    return [_Term(x)]
 
 
-def _common_lookup(xs: list[Tensor]) -> list[Tensor] | None:
-    """[table, flat word numbers] if each x is table[words], which Theano writes as a reshaped row lookup."""
-    if all(x is xs[0] for x in xs) and _made_by(xs[0], T.Reshape):
-        rows, shape = xs[0].owner.inputs
+def _common_lookup(xs: list[Tensor]) -> Lookup | None:
+    """Matches if each x is the same table[words], which Theano writes as a reshaped row lookup."""
+    terms = list(map(_undo_dropout, xs))
+    x, rate, _ = terms[0]
+    if all(term.x is x and term.rate == rate for term in terms) and _made_by(x, T.Reshape):
+        rows, shape = x.owner.inputs
         if _made_by(rows, AdvancedSubtensor1) and rows.ndim == 2 and _made_by(shape, T.opt.MakeVector):
             # The widths differ where several words' vectors are laid side by side for each token.
             widths = shape.owner.inputs[2], rows.fgraph.shape_feature.get_shape(rows, 1)
-            return rows.owner.inputs if equal_computations([widths[0]], [widths[1]]) else None
+            if equal_computations([widths[0]], [widths[1]]):
+                table, words = rows.owner.inputs
+                return Lookup(table, words, rate, [term.seed for term in terms if rate])
     return None

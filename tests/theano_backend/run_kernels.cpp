@@ -17,19 +17,19 @@ Floats random(Index size, float bound = 1) {
 void show(const Floats& values) { fwrite(values.data(), sizeof(float), values.size(), stdout); }
 
 // With a `word_count`, x has a row for each word.
-void recurrence(Index lstm, Index batch, Index time, Index E, Index H, Index word_count) {
+void recurrence(Index lstm, Index batch, Index time, Index E, Index H, Index word_count, float rate) {
     const Index G = (3 + lstm) * H, tokens = batch * time, biases = (lstm ? 7 : 3) * H;
     const Index rows = word_count ? word_count : tokens;
     Floats mask(tokens), out(tokens * 2 * H), d_out = random(tokens * 2 * H);
     for (Index b = 0; b < batch; b++) std::fill_n(&mask[b * time], next() % (time + 1), 1.f);
     std::vector<Index> words(tokens);
     for (Index& word : words) word = next() % rows;
-    Recurrence r{lstm, batch, time, E, H, 2, word_count, 0.5f, mask.data(), word_count ? words.data() : nullptr,
+    Recurrence r{lstm, batch, time, E, H, 2, word_count, 0.5f, rate, mask.data(), word_count ? words.data() : nullptr,
                  out.data(), d_out.data(), {}};
     std::vector<Floats> arrays;
     auto keep = [&](Floats values) { return arrays.emplace_back(std::move(values)).data(); };
     for (Index d = 0; d < 2; d++)
-        r.direction[d] = {d, keep(random(rows * E)), keep(random(E * G, 0.2)), keep(random(H * G, 0.2)),
+        r.direction[d] = {d, 7 + d, keep(random(rows * E)), keep(random(E * G, 0.2)), keep(random(H * G, 0.2)),
                           keep(random(biases)), keep(Floats(tokens * (4 + lstm) * H)),
                           keep(Floats(rows * E)), keep(Floats(E * G)), keep(Floats(H * G)), keep(Floats(biases))};
     recurrence_forward(&r);
@@ -85,12 +85,12 @@ int main() {
     for (Index threads : {1, 6}) {
         set_threads(threads);
         for (Index lstm : {0, 1})
-            for (Index word_count : {0, 1, 700}) {
-                recurrence(lstm, 1, 1, 1, 1, word_count);
-                recurrence(lstm, 7, 5, 3, 17, word_count);
-                recurrence(lstm, 10, 70, 16, 64, word_count);  // the few documents of a shared batch
-                recurrence(lstm, 13, 40, 33, 21, word_count);
-                recurrence(lstm, 2, 3, 390, 64, std::min<Index>(word_count, 5));
+            for (auto [word_count, rate] : {std::pair<Index, float>{0, 0}, {1, 0}, {700, 0}, {1, 0.9}, {700, 0.1}}) {
+                recurrence(lstm, 1, 1, 1, 1, word_count, rate);
+                recurrence(lstm, 7, 5, 3, 17, word_count, rate);
+                recurrence(lstm, 10, 70, 16, 64, word_count, rate);  // the few documents of a shared batch
+                recurrence(lstm, 13, 40, 33, 21, word_count, rate);
+                recurrence(lstm, 2, 3, 390, 64, std::min<Index>(word_count, 5), rate);
             }
         others(19, 21, 1), others(1, 19, 21);
         others(1, 1, 1), others(7, 5, 17), others(9, 390, 65), others(9, 20, 257), others(1100, 3, 64);

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import theano_backend
 from theano_backend import _recurrence
+from theano_backend._dropout import Dropout
 from theano_backend._recurrence import Inference, Recurrence, RecurrenceGradient
 
 import lasagne
@@ -35,6 +36,19 @@ def in_pairs(vectors):
     return vectors.reshape((vectors.shape[0], vectors.shape[1], 2 * E)), 0
 
 
+def dropped(vectors):
+    """Both encoders and both directions have one mask."""
+    return Dropout(0.1)(vectors, np.int64(3)), 0
+
+
+def dropped_twice(vectors):
+    return Dropout(0.2)(dropped(vectors)[0], np.int64(4)), 0
+
+
+def dropped_and_reused(vectors):
+    return twice(dropped(vectors)[0])
+
+
 # (layer, hidden, layers, both directions, clipping, what the encoders read). Two encoders share the words.
 CASES = {
     "gru": (GRULayer, 19, 1, True, 0, None),
@@ -42,7 +56,13 @@ CASES = {
     "lstm": (LSTMLayer, 17, 1, False, 0.05, None),
     "other use": (GRULayer, 2, 1, True, 0, twice),
     "pairs": (GRULayer, 2, 1, False, 0, in_pairs),
+    "one mask": (GRULayer, 23, 1, True, 0.05, dropped),
+    "two masks in a row": (GRULayer, 2, 1, False, 0, dropped_twice),
+    "one mask, other use": (LSTMLayer, 2, 1, False, 0, dropped_and_reused),
+    "a mask for each direction": (LSTMLayer, 17, 1, True, 0, None),
+    "high rate": (GRULayer, 2, 1, False, 0, None),
 }
+DROPOUT_INSIDE = {"a mask for each direction": 0.25, "high rate": 0.7}
 
 
 @cache
@@ -54,7 +74,10 @@ def functions(case, backend):
     x, extra = change(table[words]) if change else (table[words], 0)
     layers = InputLayer((None, None, E * (words.ndim - 1)), x), InputLayer((None, None), mask)
     options = {"bidir": bidir, "rnn_layer": layer, "rnn_backend": backend}
-    tops = [stack_rnn(*layers, depth, hidden, clip, **options) for _ in range(2)]
+    tops = [stack_rnn(*layers, depth, hidden, clip, DROPOUT_INSIDE.get(case, 0), **options) for _ in range(2)]
+    for number, each in enumerate(lasagne.layers.get_all_layers(tops)):
+        if isinstance(each, theano_backend.DropoutLayer):
+            each.seed = T.constant(np.int64(number))  # the same masks on both backends, at every call
     params = lasagne.layers.get_all_params(tops, trainable=True)
     rng = np.random.default_rng(0)
     for param in params:
@@ -105,7 +128,13 @@ def by_word(compiled):
     return Counter(type(node.op) for node in recurrent if node.inputs[-1].dtype == "int64")
 
 
-@pytest.mark.parametrize(("case", "count"), [("gru", 2), ("stacked", 4), ("other use", 2), ("pairs", 0)])
+@pytest.mark.parametrize(
+    ("case", "count"),
+    [
+        *{"gru": 2, "stacked": 4, "other use": 2, "pairs": 0}.items(),
+        *{"one mask": 2, "a mask for each direction": 2, "high rate": 0}.items(),
+    ],
+)
 def test_each_word_is_projected_once_unless_a_tokens_own_gradient_is_wanted(case, count):
     predict, train, by_token = map(by_word, functions(case, "fused"))
     assert predict == Counter({Inference: count})
@@ -113,19 +142,22 @@ def test_each_word_is_projected_once_unless_a_tokens_own_gradient_is_wanted(case
     assert by_token == Counter({Recurrence: count})
 
 
-def test_sums_by_word_have_a_fixed_order():
+@pytest.mark.parametrize("case", ["gru", "one mask"])
+def test_sums_by_word_have_a_fixed_order(case):
     theano_backend.set_threads(8)
-    train, given = functions("gru", "fused")[1], arguments("gru", [40] * 32, 30)
+    train, given = functions(case, "fused")[1], arguments(case, [40] * 32, 30)
     first = train(*given)
     for _ in range(10):
         np.testing.assert_equal(train(*given), first)
 
 
-def test_a_run_on_several_threads_resumes_exactly(tiny_sample, tmp_path):
+@pytest.mark.parametrize("rate", [0, 0.1])
+def test_a_run_on_several_threads_resumes_exactly(tiny_sample, tmp_path, rate):
+    options = "--threads", 6, "--dropout_rate", rate
     whole, broken = tmp_path / "whole", tmp_path / "broken"
-    run(*flags(tiny_sample, whole, "--max_updates", 4, "--threads", 6, reader="as"))
+    run(*flags(tiny_sample, whole, "--max_updates", 4, *options, reader="as"))
     for updates in (2, 4):
-        run(*flags(tiny_sample, broken, "--max_updates", updates, "--threads", 6, "--resume", reader="as"))
+        run(*flags(tiny_sample, broken, "--max_updates", updates, *options, "--resume", reader="as"))
     assert_same_run(whole, broken)
 
 
@@ -184,11 +216,13 @@ def test_attention_reads_a_documents_states_without_copies(reader):
     ("reader", "options"),
     [
         ("aoa", {"dropout_rate": 0.1, "word_dropout": True}),
+        ("aoa", {"dropout_rate": 0.1}),
+        ("stanford", {"dropout_rate": 0.2}),
         ("as", {"dropout_rate": 0.0}),
         ("cas", {"dropout_rate": 0.1}),
     ],
 )
-def test_the_pointing_readers_train_by_word(reader, options):
+def test_the_readers_train_by_word(reader, options):
     network = network_for(NEWS, reader, **options)
     backward = [node for node in ops_of(network, network._updates) if isinstance(node.op, RecurrenceGradient)]
     assert [node.inputs[4].ndim for node in backward] == [2, 2]

@@ -1,4 +1,4 @@
-// The passes over a batch's word vectors: looking them up, dropout, and gathering their gradients.
+// The passes over a batch's word vectors: looking them up, and gathering their gradients.
 #pragma once
 #include "threads.h"
 
@@ -32,26 +32,6 @@ extern "C" void average(Index size, float* mean, float kept, const float* x, flo
             Vec terms[] = {kept * load(mean + begin + j, n), share * load(x + begin + j, n)};
             asm("" : "+m"(terms));
             store(mean + begin + j, terms[0] + terms[1], n);
-        });
-    });
-}
-
-// Each element's fate is a hash of its place and the seed. So the backward pass needs no stored mask,
-// and threads need no shared generator.
-extern "C" void dropout(Index size, const float* x, Index seed, float rate, float* out) {
-    uint64_t key = uint64_t(seed) * 0x9E3779B97F4A7C15ull;
-    key = (key ^ key >> 30) * 0xBF58476D1CE4E5B9ull;
-    key ^= key >> 27;
-    const uint32_t low = key, high = key >> 32, threshold = double(rate) * 4294967295.0;
-    const float scale = 1 / (1 - rate);
-    over_rows(size, 1, [=](Index begin, Index end) {
-        Bits places{};
-        for (int lane = 0; lane < LANES; lane++) places[lane] = begin + lane;
-        each_vector(end - begin, [=](Index j, Index n) INLINE_LAMBDA {
-            Bits counter = (places + uint32_t(j)) * 0x9E3779B9u + low;
-            Bits hash = (counter ^ counter >> 16) * 0x7FEB352Du ^ high;
-            hash = (hash ^ hash >> 15) * 0x846CA68Bu;
-            store(out + begin + j, load(x + begin + j, n) * (hash >= threshold ? splat(scale) : Vec{}), n);
         });
     });
 }

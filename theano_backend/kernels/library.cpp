@@ -17,6 +17,8 @@ extern "C" int set_bf16(Index wanted) {
     return use_bf16 == bool(wanted);
 }
 
+extern "C" int is_bf16() { return use_bf16; }
+
 // Every step frees and allocates the same large arrays. Left alone, glibc hands them back to the system,
 // which must then fault in and zero each page again.
 extern "C" void keep_freed_memory() {

@@ -1,13 +1,15 @@
 // A GRU or LSTM over whole sequences, in one or two directions.
 // Each thread takes one direction and a share of the batch from end to end, so threads never wait.
 #pragma once
+#include <numeric>
+
 #include "cells.h"
-#include "gemm.h"
+#include "dropout.h"
 #include "schedule.h"
 
 // Both structs are mirrored in _recurrence.py.
 struct Direction {
-    Index backwards;
+    Index backwards, seed;
     const float *x, *W_in, *W_hid, *bias;  // (batch, time, E) or (words, E), (E, gates H), (H, gates H), (biases H)
     float* saved;                          // (batch, time, saved H); null when predicting
     float *d_x, *d_W_in, *d_W_hid, *d_bias;
@@ -16,6 +18,7 @@ struct Direction {
 struct Recurrence {
     Index lstm, batch, time, E, H, directions, word_count;
     float clip;
+    float dropout;       // needs `words`: the share of each token's numbers that are zeroed, by its direction's seed
     const float* mask;   // (batch, time)
     const Index* words;  // the same shape. If given, x has a row for each word, which meets W_in only once.
     float* out;          // (batch, time, directions H)
@@ -40,6 +43,45 @@ struct Recurrence {
     }
 };
 
+// Rows of x or h, whose transpose is a left-hand side.
+// An odd number of cache lines to a row keeps the columns from sharing cache sets.
+struct Rows {
+    Index width, step;
+    Buffer floats;
+
+    Rows(Index count, Index width) : width(width), step((ceil_div(width, 16) | 1) * 16), floats(count * step) {}
+    float* operator[](Index row) const { return floats + row * step; }
+    Matrix transposed(Index count) const { return {floats, width, count, 1, step}; }
+};
+
+// The numbers that dropout takes from the tokens of one chunk.
+struct ChunkDropout {
+    const DropoutMask mask;
+    const Rows x;                       // each token's word vector
+    Dropped::Offsets tokens, elements;  // a number's position in the mask is the sum of one of each
+    std::vector<Index> words;
+    Dropped dropped;
+
+    ChunkDropout(const Recurrence& r, Index d, Index capacity)
+        : mask(r.direction[d].seed, r.dropout), x(r.dropout ? capacity : 0, r.E), elements(r.E) {
+        std::iota(elements.begin(), elements.end(), 0);
+    }
+
+    // A row for each token or, if `transposed`, for each element of the vectors.
+    const Dropped& find(const Recurrence& r, Index d, const Schedule& plan, Index chunk, bool transposed) {
+        tokens.clear(), words.clear();
+        const Index count = plan.each_token(chunk, [&](Index row, Index i, Index step) {
+            tokens.push_back(plan.token(i, step) * r.E), words.push_back(r.words[plan.token(i, step)]);
+            copy_row(x[row], r.direction[d].x + words.back() * r.E, r.E);
+        });
+        if (transposed)
+            dropped.find(mask, x.transposed(count), elements, tokens);
+        else
+            dropped.find(mask, x.transposed(count).transposed(), tokens, elements);
+        return dropped;
+    }
+};
+
 // `projected` is x W_in for each word, if there are words.
 template <class Cell>
 void run_forward(const Recurrence& r, Index d, Index share, const float* projected) {
@@ -49,6 +91,9 @@ void run_forward(const Recurrence& r, Index d, Index share, const float* project
     const Packed W_in(dense(dir.W_in, E, G)), W_hid(dense(dir.W_hid, H, G));
     Buffer x(plan.capacity() * E), from_input(plan.capacity() * G), from_hidden(plan.size() * G), discarded(S);
     Buffer hidden = zeros(plan.size() * H), memory = zeros(plan.size() * H);
+    const SparsePanels W_in_panels(dir.W_in, r.dropout ? r.E : 0, G);
+    ChunkDropout dropout(r, d, plan.capacity());
+    const bool by_token = !r.words || r.dropout;  // whether each token has an x W_in of its own
     Prefetcher soon;
     auto show = [&](Index i, Index step) {
         plan.each_place(i, step, [&](Index place) { copy_row(r.out + r.offset(place, d), hidden + i * H, H); });
@@ -63,18 +108,23 @@ void run_forward(const Recurrence& r, Index d, Index share, const float* project
             if (chunk + 2 < plan.chunks.size())
                 plan.each_token(chunk + 1, [&](Index, Index i, Index step) { soon.add(dir.x + plan.token(i, step) * E, E); });
             multiply(dense(x, rows, E), W_in, from_input, false, &soon);
+        } else if (r.dropout) {
+            const Dropped& dropped = dropout.find(r, d, plan, chunk, false);
+            std::vector<const float*> whole;
+            for (Index word : dropout.words) whole.push_back(projected + word * G);
+            W_in_panels.subtract(dropped, whole.data(), from_input);
         }
         for (Index step = plan.chunks[chunk], row = 0; step < plan.chunks[chunk + 1]; step++) {
             for (Index i = 0; i < plan.running[step]; i++) {
                 const Index token = plan.token(i, step);
                 soon.add(r.out + r.offset(token, d), H);
                 if (dir.saved) soon.add(dir.saved + token * S, S);
-                if (r.words) soon.add(projected + r.words[token] * G, G);
+                if (!by_token) soon.add(projected + r.words[token] * G, G);
             }
             multiply(dense(hidden, plan.running[step], H), W_hid, from_hidden, false, &soon);
             for (Index i = 0; i < plan.running[step]; i++, row++) {
                 const Index token = plan.token(i, step);
-                const Forward cell{r.words ? projected + r.words[token] * G : from_input + row * G,
+                const Forward cell{by_token ? from_input + row * G : projected + r.words[token] * G,
                                    from_hidden + i * G,
                                    dir.bias,
                                    hidden + i * H,
@@ -87,21 +137,11 @@ void run_forward(const Recurrence& r, Index d, Index share, const float* project
     }
 }
 
-// Rows of x or h, whose transpose is a left-hand side.
-// An odd number of cache lines to a row keeps the columns from sharing cache sets.
-struct Rows {
-    Index width, step;
-    Buffer floats;
-
-    Rows(Index count, Index width) : width(width), step((ceil_div(width, 16) | 1) * 16), floats(count * step) {}
-    float* operator[](Index row) const { return floats + row * step; }
-    Matrix transposed(Index count) const { return {floats, width, count, 1, step}; }
-};
-
 // What one share of the batch adds to one direction's gradients.
 struct Gradients {
     Buffer W_in{0}, W_hid{0}, bias{0};
     Buffer projected{0};     // (words, gates H): that of x W_in, summed over each word's tokens
+    Buffer dropped{0};       // (words, E): what dropout takes from the gradient of x, as negative terms
     std::vector<bool> seen;  // the words that have such a sum; the other rows are never touched
 };
 
@@ -117,7 +157,9 @@ Gradients run_backward(const Recurrence& r, Index d, Index share) {
     Packed packed(most, G);
     Prefetcher soon;
     Gradients total{zeros(r.E * G), zeros(H * G), zeros(Cell::BIASES * H), Buffer(r.word_count * G),
-                    std::vector<bool>(r.word_count)};
+                    zeros(r.dropout ? r.word_count * r.E : 0), std::vector<bool>(r.word_count)};
+    ChunkDropout dropout(r, d, most);
+    const Index from_input_step = !r.words || r.dropout ? G : 0;  // 0 where a row is needed only for its word's sum
     auto state_before = [&](Index i, Index step) { return step ? r.out + r.offset(plan.token(i, step - 1), d) : initial; };
     auto expect = [&](Index step) {
         for (Index i = 0; step >= 0 && i < plan.running[step]; i++) {
@@ -143,14 +185,14 @@ Gradients run_backward(const Recurrence& r, Index d, Index share) {
                                     dir.bias,
                                     d_hidden + i * H,
                                     d_memory + i * H,
-                                    d_from_input + (r.words ? 0 : row * G),
+                                    d_from_input + row * from_input_step,
                                     d_from_hidden + row * G,
                                     total.bias};
                 const float clip = r.clip;
                 each_vector(H, [&](Index j, Index n) INLINE_LAMBDA { Cell::backward(cell, {H, j, n}, clip); });
                 if (r.words) {
                     const Index word = r.words[token];
-                    (total.seen[word] ? add_row : copy_row)(total.projected + word * G, d_from_input, G);
+                    (total.seen[word] ? add_row : copy_row)(total.projected + word * G, cell.d_from_input, G);
                     total.seen[word] = true;
                 } else
                     copy_row(x[row], dir.x + token * E, E);
@@ -160,6 +202,13 @@ Gradients run_backward(const Recurrence& r, Index d, Index share) {
         }
         packed.pack(dense(d_from_hidden, rows, G));
         multiply(before.transposed(rows), packed, total.W_hid, true);
+        if (r.dropout) {
+            const Dropped& dropped = dropout.find(r, d, plan, chunk, true);
+            const Rows& d_dropped = dropout.x;  // `dropped` has its own copy of the values
+            std::fill_n(d_dropped[0], rows * d_dropped.step, 0.f);
+            correct_gradients(dropped, dense(d_from_input, rows, G), dir.W_in, total.W_in, d_dropped[0], d_dropped.step);
+            for (Index row = 0; row < rows; row++) add_row(total.dropped + dropout.words[row] * r.E, d_dropped[row], r.E);
+        }
         if (r.words) continue;
         packed.pack(dense(d_from_input, rows, G));
         multiply(x.transposed(rows), packed, total.W_in, true);
@@ -190,6 +239,8 @@ inline void run_backward_over_words(const Recurrence& r, Index d, Index share, G
         packed.pack(dense(sums, count, G));
         multiply(x.transposed(count), packed, parts[share].W_in, true);
         multiply(dense(sums, count, G), W_in_T, dir.d_x + first * E);
+        for (Index part = 0; r.dropout && part < r.shares(); part++)
+            add_row(dir.d_x + first * E, parts[part].dropped + first * E, count * E);
     });
 }
 

@@ -46,6 +46,14 @@ INLINE void store(float* to, Vec v, Index n = LANES) {
     std::memcpy(to, &v, n * sizeof(float));
 }
 
+// Keeps a loaded vector in a register. On x86, the compiler would rather load it again for each use.
+INLINE Vec in_register(Vec v) {
+#ifdef __AVX__
+    asm("" : "+v"(v));
+#endif
+    return v;
+}
+
 INLINE void add_to(float* to, Vec v, Index n = LANES) { store(to, load(to, n) + v, n); }
 
 // body(start, lanes) over [0, size). Inlining makes `lanes` a constant in all but the last call.
@@ -66,6 +74,15 @@ INLINE float sum(Vec v) {
     float total = 0;
     for (int lane = 0; lane < LANES; lane++) total += v[lane];
     return total;
+}
+
+// The same sum with a shorter chain of additions, and so with other rounding.
+INLINE float sum_in_pairs(Vec v) {
+    typedef float Four __attribute__((vector_size(16)));
+    Four parts[LANES / 4];
+    std::memcpy(parts, &v, sizeof v);
+    for (int part = 1; part < LANES / 4; part++) parts[0] += parts[part];
+    return (parts[0][0] + parts[0][2]) + (parts[0][1] + parts[0][3]);
 }
 
 // NaN passes through, here and below, so that a diverged run shows in its loss.
