@@ -62,6 +62,10 @@ class Result:
     def accuracy(self, split: str) -> float:
         return 100 * self.right[split] / self.questions[split]
 
+    @property
+    def correct(self) -> np.ndarray:
+        return self.unpack(self.marks)
+
     def unpack(self, bits: str) -> np.ndarray:
         return np.unpackbits(np.frombuffer(base64.b64decode(bits), np.uint8))[: self.questions["test"]] > 0
 
@@ -71,7 +75,7 @@ class Result:
             self.questions.keys() >= set(SPLITS)
             and "valid" in self.right
             and all(0 <= hits <= self.questions[split] for split, hits in self.right.items())
-            and (self.unpack(self.marks).sum(), len(self.unpack(self.marks))) == (right, asked)
+            and (self.correct.sum(), len(self.correct)) == (right, asked)
             and (not self.marks_before or len(self.unpack(self.marks_before)) == asked)
             and (not self.marks_before or bool(self.inputs))
             and all(

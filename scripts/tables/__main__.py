@@ -17,20 +17,9 @@ from scripts.tables.estimate import print_estimate
 from scripts.tables.execution import RunFailed, run_here, run_on_slurm
 from scripts.tables.flags import parse, slurm_parameters
 from scripts.tables.papers import TABLES
-from scripts.tables.provenance import commit, is_same_code
 from scripts.tables.rendering import check_outputs, duration, legend, overview_grid, write_plots, write_tables
-from scripts.tables.runs import (
-    TableRun,
-    check_extra_flags,
-    check_reader_flags,
-    glove_for,
-    make_runs,
-    reused_commits,
-    still_to_do,
-    waves,
-    why_to_run,
-    with_inputs,
-)
+from scripts.tables.runs import TableRun, check_extra_flags, glove_for, make_runs
+from scripts.tables.schedule import check_flags, still_to_do, warn_of_other_code, waves, why_to_run
 from scripts.tables.summary import Added, Summary, summarise
 
 
@@ -93,7 +82,7 @@ def _plan(table: str, args: Namespace) -> list[TableRun]:
         else:
             data = built_in_sample(name, args.work_dir)
         wanted += make_runs(data, args.rows, args)
-    check_reader_flags(wanted)
+    check_flags(wanted)
     if skipped := [row.name for row in args.rows if all(run.row != row for run in wanted)]:
         cause = f"{', '.join(skipped)}: an ensemble needs at least two --seeds"
         if args.named_rows:
@@ -110,23 +99,8 @@ def _plan(table: str, args: Namespace) -> list[TableRun]:
             print("  python", shlex.join(map(str, command)))
     sys.stdout.flush()
     if not args.keep_old_source:
-        _warn_of_other_code(wanted)
+        warn_of_other_code(wanted)
     return [run for run, _ in to_do.values()]
-
-
-def _warn_of_other_code(runs: Sequence[TableRun]) -> None:
-    now = commit()
-    used = [
-        (run, old) for run in with_inputs(runs) for old in reused_commits(run) if not is_same_code(old, now)
-    ]
-    if used:
-        rows = " ".join(dict.fromkeys(run.row.name for run, _ in used))
-        commits = ", ".join(dict.fromkeys(old for _, old in used))
-        print(
-            f"warning: keeping results or checkpoints that other code may have made (commit {commits}; this "
-            f"checkout is {now}). If the code of a row has changed, run it again: --redo {rows}",
-            file=sys.stderr,
-        )
 
 
 def _download(args: Namespace) -> None:

@@ -90,9 +90,7 @@ def find_data(name: str, data_dir: Path, work_dir: Path) -> Data:
     for split, paper in zip(SPLITS, SETS[name].counts, strict=True):
         print(f"{name} {split}: {data.counts[split]:,} questions (paper: {paper:,}) in {data.files[split]}")
     if not data.has_papers_counts:
-        print(
-            f"warning: {name} does not have the paper's counts, so scores are not comparable", file=sys.stderr
-        )
+        print(f"warning: {name}'s counts differ from the paper's, so scores do not compare", file=sys.stderr)
     return data
 
 

@@ -23,8 +23,8 @@ from cloze_reader.evaluation.predictions import read_predictions
 from cloze_reader.evaluation.results import Result, pack, read_result, write_result
 from cloze_reader.report.analysis import length_buckets, rank_buckets, read_run, read_systems
 from rerank.store import read_manifest
-from scripts.tables.provenance import commit, hardware
-from scripts.tables.runs import MACHINE_FLAGS, Command, TableRun, commits_in, python, to_words
+from scripts.tables.provenance import commit, commits_in, hardware
+from scripts.tables.runs import MACHINE_FLAGS, Command, TableRun, python, to_words
 
 _MOST_TIMEOUTS = 30
 _SECONDS_TO_SAVE = 120

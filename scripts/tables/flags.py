@@ -3,6 +3,7 @@
 import argparse
 import shutil
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -93,9 +94,7 @@ def parse(table: str, row_lines: Sequence[str], argv: Sequence[str]) -> argparse
     every_set = TABLES[table][: 1 if args.quick and not args.data_dir else None]
     args.sets = list(dict.fromkeys(args.sets or every_set))
     if args.test_file and not args.file_rows:
-        parser.error(
-            "the table sets --test_file for each run; give it only with an --add_row of your own answers"
-        )
+        parser.error("the table sets --test_file for each run; give it only with your own answers as a row")
     if args.file_rows and len(args.sets) > 1:
         parser.error(f"say which set your answers are to, with --sets {' or '.join(args.sets)}")
     if args.file_rows and not (args.test_file or args.data_dir):
@@ -107,6 +106,7 @@ def parse(table: str, row_lines: Sequence[str], argv: Sequence[str]) -> argparse
         args.extra.setdefault("--threads", [str(max(1, joblib.cpu_count() // args.jobs))])
     if args.quick:
         args.extra = main_flags(QUICK_FLAGS.split()) | args.extra
+    args.started = f"{datetime.now(UTC):%Y-%m-%dT%H%M%S.%f}"  # names the folders of --redo
     args.work_dir = args.work_dir or args.out_dir / "work"
     return args
 

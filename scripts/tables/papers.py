@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from cloze_reader.evaluation.results import SPLITS
 
 REBUILT_TRAINING = " (rebuilt training)"  # ends the title where only the other two splits are official
-REBUILT_NEWS = (
-    " (rebuilt training and validation)"  # and where the test set is a sample of the official questions
-)
+REBUILT_NEWS = " (rebuilt training and validation)"  # ends it where the test set is an official sample
 
 
 @dataclass(frozen=True)

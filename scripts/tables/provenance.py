@@ -27,9 +27,11 @@ def commit() -> str:
     return "unknown"
 
 
-def is_same_code(first: str, second: str) -> bool:
-    """Two uncommitted versions may differ although `commit` gives them the same name."""
-    return first == second != "unknown" and not first.endswith("+edits")
+def commits_in(folder: Path) -> list[str]:
+    """The commits that have worked on a run's folder so far."""
+    if (folder / "commits").exists():
+        return (folder / "commits").read_text().split()
+    return ["unknown"] if (folder / "seconds").exists() else []
 
 
 def hardware() -> str:

@@ -95,9 +95,8 @@ def overview_grid(summary: Summary) -> list[list[str]]:
     grid = [["Model", "The paper's figure", "Its recipe here", "With our aids", "Test (95 % interval)"]]
     grid += rows.values()
     for other in summary.added:
-        low, high = other.interval
-        figures = f"{other.accuracy:.1f} ({low:.1f}–{high:.1f}), {_p(other.p_against(summary.best.best))}"
-        grid.append([other.label, "", "", "", figures])
+        figures = "{:.1f} ({:.1f}–{:.1f})".format(*other.figures)
+        grid.append([other.label, "", "", "", f"{figures}, {_p(other.p_against(summary.best.best))}"])
     filled = [column for column in zip(*grid, strict=True) if any(column[1:])]
     return list(map(list, zip(*filled, strict=True)))
 
@@ -117,9 +116,8 @@ def _p(p: float) -> str:
 
 def _details_grid(summary: Summary) -> list[list[str]]:
     further = summary.further
-    grid = [
-        ["Model", "Runs", "Ours", "95 % interval", *further, "Mean ± SD", "Paper's", "Paper and statistic"]
-    ]
+    grid = [["Model", "Runs", "Ours", "95 % interval", *further, "Mean ± SD", "Paper's"]]
+    grid[0].append("Paper and statistic")
     for line in summary.lines:
         ours = ["", "not run", "", *[""] * len(further), ""]
         if line.runs:
@@ -181,18 +179,14 @@ def _latex(summaries: Sequence[Summary]) -> Iterator[str]:
         if summary.added:
             body.insert(-len(summary.added), r"\midrule")
         # Shrunk if it is wider than the page, and never enlarged.
+        box = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
         yield from [
             r"\begin{table*}",
             r"\centering",
-            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        ]
-        yield from [
+            box,
             rf"\begin{{tabular}}{{l{'c' * (len(grid[0]) - 1)}}}",
-            r"\toprule",
-            header,
-            r"\midrule",
-            *body,
         ]
+        yield from [r"\toprule", header, r"\midrule", *body]
         caption = text(f"{summary.title}: a{legend(summary)[1:]}")
         yield from [r"\bottomrule", r"\end{tabular}}", rf"\caption{{{caption}}}", r"\end{table*}"]
 
@@ -236,7 +230,7 @@ def _record(line: Line) -> dict[str, str]:
 
 
 def _added(other: Added, summary: Summary) -> dict[str, str]:
-    figures = dict(zip(["test", "test_low", "test_high"], [other.accuracy, *other.interval], strict=True))
+    figures = dict(zip(["test", "test_low", "test_high"], other.figures, strict=True))
     return {name: f"{figure:.2f}" for name, figure in figures.items()} | {
         "row": other.system.name,
         "label": other.label,

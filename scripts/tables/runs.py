@@ -1,11 +1,10 @@
-"""The runs of a table: each one's folder, fingerprint and commands, which are to do, and in what order."""
+"""The runs of a table: each one's folder, fingerprint and commands."""
 
 import shlex
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -13,7 +12,7 @@ import config
 from cloze_reader import ROOT
 from cloze_reader.common.errors import UserError
 from cloze_reader.common.files import digest, fingerprint
-from cloze_reader.evaluation.results import Fingerprint, read_result, result_path, run_name
+from cloze_reader.evaluation.results import Fingerprint, result_path, run_name
 from scripts.tables.data import GLOVE, Data
 from scripts.tables.papers import SETS
 from scripts.tables.rows import Flags, Row
@@ -61,14 +60,14 @@ class TableRun:
         """Named after the settings and the data. --redo makes a new folder, whose name ends with the time."""
         path = self.args.work_dir / str(self) / f"{self.fingerprint.settings}-{self.fingerprint.data}"
         if self.redo:
-            return path.with_name(f"{path.name}_{datetime.now(UTC):%Y-%m-%dT%H%M%S.%f}")
+            return path.with_name(f"{path.name}_{self.args.started}")
         return max(path.parent.glob(f"{path.name}*"), key=_age_order, default=path)
 
     @property
     def shorter(self) -> Path | None:
         """The folder of a finished run that differs only in having fewer --num_epoches, to continue from."""
         settings, _, epochs = self.fingerprint.settings.partition(".")
-        if not epochs or _time_of_redo(self.folder) or self.state.exists():
+        if not epochs or time_of_redo(self.folder) or self.state.exists():
             return None
         for fewer in range(int(epochs) - 1, 0, -1):
             folders = self.folder.parent.glob(f"{settings}.{fewer}-{self.fingerprint.data}*")
@@ -108,12 +107,14 @@ class TableRun:
         train, valid, test, *_ = self.data.files.values()
         scored, own = self.data.scored, to_words(self.row.flags)
 
-        def answer(split: str) -> Command:
-            return ["--dev_file", self.data.files[split], "--predictions_file", self.predictions(split)]
+        def answer(split: str, run: TableRun = self) -> Command:
+            return ["--dev_file", self.data.files[split], "--predictions_file", run.predictions(split)]
 
-        both = [*answer("valid"), "--test_file", test, "--test_predictions_file", self.predictions("test")]
+        program: Command = (
+            [ROOT / "main.py"] if self.row.kind != "classifier" else ["-m", "cloze_reader.classifier"]
+        )
         machine = to_words({flag: v for flag, v in self.shared_flags.items() if flag in MACHINE_FLAGS})
-        testing: Command = [ROOT / "main.py", *machine, "--test_only", "True"]
+        testing: Command = [*program, *machine, "--test_only", "True"]
         match self.row.kind:
             case "baseline":
                 return [["-m", "cloze_reader.baselines", *own, *answer(split)] for split in scored]
@@ -122,44 +123,24 @@ class TableRun:
                 start += [] if "--pretrained_lm" in own else ["--train_file", train]
                 start += ["--dev_file", *(self.data.files[split] for split in scored)]
                 return [[*start, "--predictions_file", *map(self.predictions, scored)]]
-            case "reader":
-                start = [ROOT / "main.py", *to_words(self.shared_flags | self.row.flags)]
-                start += ["--random_seed", str(self.seed), "--resume", "True", "--model_file", self.model]
-                start += ["--train_file", train]
-                testing += ["--pre_trained", self.model]
-            case "classifier":
-                start = ["-m", "cloze_reader.classifier", *to_words(self.shared_flags | self.row.flags)]
-                testing = [*start[:2], *machine, "--test_only", "True", "--pre_trained", self.model]
-                start += ["--model_file", self.model, "--train_file", train]
+            case "reranker":
+                reader, folder = self.inputs[0], self.folder / "reranker"
+                start = ["-m", "rerank", "train", *own, "--reranker", folder, "--train_file", train]
+                apply: Command = ["-m", "rerank", "apply", "--reranker", folder]
+                rest = ([*apply, *answer(s, reader), "--output_file", self.predictions(s)] for s in scored)
+                return [[*start, *answer("valid", reader)], *rest]
             case "ensemble":
-                start = [*testing, *own, "--members_file", self.folder / "members.json"]
-                testing += own
-                if self.row.flags.get("--ensemble", ["all"]) != ["all"]:
-                    start, testing = ([*words, "--select_file", valid] for words in (start, testing))
-                members = [member.model for member in self.inputs]
-                start, testing = ([*words, "--pre_trained", *members] for words in (start, testing))
+                selects = self.row.flags.get("--ensemble", ["all"]) != ["all"]
+                testing += [*own, "--select_file", valid] if selects else own
+                testing += ["--pre_trained", *(member.model for member in self.inputs)]
+                start = [*testing, "--members_file", self.folder / "members.json"]
             case _:
-                return self._reranker_commands()
-        return [[*start, *both], *([*testing, *answer(split)] for split in scored[2:])]
-
-    def _reranker_commands(self) -> list[Command]:
-        def before(split: str) -> Command:
-            return [
-                "--dev_file",
-                self.data.files[split],
-                "--predictions_file",
-                self.inputs[0].predictions(split),
-            ]
-
-        folder: Command = ["--reranker", self.folder / "reranker"]
-        start: Command = ["-m", "rerank", "train", *to_words(self.row.flags), *folder]
-        return [
-            [*start, "--train_file", self.data.files["train"], *before("valid")],
-            *(
-                ["-m", "rerank", "apply", *folder, *before(split), "--output_file", self.predictions(split)]
-                for split in self.data.scored
-            ),
-        ]
+                start = [*program, *to_words(self.shared_flags | self.row.flags)]
+                start += ["--random_seed", str(self.seed), "--resume", "True"] * (self.row.kind == "reader")
+                start += ["--model_file", self.model, "--train_file", train]
+                testing += ["--pre_trained", self.model]
+        start += [*answer("valid"), "--test_file", test, "--test_predictions_file", self.predictions("test")]
+        return [start, *([*testing, *answer(split)] for split in scored[2:])]
 
     def main_arguments(self) -> list[str]:
         return [str(word) for word in self.commands()[0][1:]]
@@ -179,12 +160,12 @@ class TableRun:
         return shlex.join(map(spell, command))
 
 
-def _time_of_redo(folder: Path) -> str:
+def time_of_redo(folder: Path) -> str:
     return folder.name.partition("_")[2]
 
 
 def _age_order(folder: Path) -> tuple[str, float]:
-    return _time_of_redo(folder), folder.stat().st_mtime
+    return time_of_redo(folder), folder.stat().st_mtime
 
 
 def to_words(flags: Flags) -> Command:
@@ -257,84 +238,13 @@ def glove_for(row: Row, args: Namespace) -> Path | None:
     flags = args.extra | row.origin.flags
     (size,) = flags.get("--embedding_size", [str(config.DEFAULTS["embedding_size"])])
     uses_glove = row.origin.kind == "reader" and _recipe(row).glove
-    has_vectors = flags.keys() & {"--embedding_file", "--pre_trained"} or flags.get("--count_vectors") == [
-        "True"
-    ]
-    if args.data_dir and uses_glove and not has_vectors and size in ("50", "100", "200", "300"):
+    has_vectors = flags.keys() & {"--embedding_file", "--pre_trained"}
+    counts_its_own = flags.get("--count_vectors") == ["True"]
+    if (
+        args.data_dir
+        and uses_glove
+        and not (has_vectors or counts_its_own)
+        and size in ("50", "100", "200", "300")
+    ):
         return args.data_dir / GLOVE / f"glove.6B.{size}d.txt"
     return None
-
-
-def with_inputs(runs: Iterable[TableRun]) -> list[TableRun]:
-    """These runs, each after all that it builds on. A run may be listed more than once."""
-    return [other for run in runs for other in [*with_inputs(run.inputs), run]]
-
-
-def check_reader_flags(runs: Iterable[TableRun]) -> None:
-    """Have main.py's own parser see every command that it is going to get."""
-    for run in with_inputs(runs):
-        if run.row.kind in ("reader", "ensemble"):
-            config.get_args(run.main_arguments())
-
-
-def why_to_run(run: TableRun) -> str:
-    """Empty if the run's result file is up to date."""
-    if not run.result_file.exists():
-        return "no result yet"
-    old = read_result(run.result_file)
-    for part in "data", "settings":
-        if getattr(old.fingerprint, part) != getattr(run.fingerprint, part):
-            return f"the {part} changed since its result was made"
-    redo_unfinished = _time_of_redo(run.folder) > old.finished.replace(":", "")
-    return "--redo asked for it" if run.redo or redo_unfinished else ""
-
-
-def commits_in(folder: Path) -> list[str]:
-    """The commits that have worked on a run's folder so far."""
-    if (folder / "commits").exists():
-        return (folder / "commits").read_text().split()
-    return ["unknown"] if (folder / "seconds").exists() else []
-
-
-def reused_commits(run: TableRun) -> list[str]:
-    """The commits that made whatever the table reuses: the run's result, or the checkpoint to resume from."""
-    if why_to_run(run):
-        return commits_in(run.shorter or run.folder)
-    return read_result(run.result_file).commit.split()
-
-
-def still_to_do(wanted: Iterable[TableRun]) -> dict[str, tuple[TableRun, str]]:
-    """Each run that lacks a result, and those that it builds on, with the reason."""
-    to_do: dict[str, tuple[TableRun, str]] = {}
-
-    def visit(run: TableRun, needed_by: TableRun | None = None) -> None:
-        reason = why_to_run(run)
-        if not reason and needed_by and not run.finished:
-            reason = f"{needed_by} needs its files, which are not on this machine"
-        if reason and str(run) not in to_do:
-            for other in () if run.finished else run.inputs:
-                visit(other, run)
-            to_do[str(run)] = run, reason
-
-    for run in wanted:
-        visit(run)
-    return to_do
-
-
-def waves(runs: Sequence[TableRun]) -> list[list[TableRun]]:
-    """Groups of runs that can go side by side, each after the one before it."""
-    waiting, groups = list(runs), []
-    has_models = set()  # the sets whose language models have been made
-    while waiting:
-        names = set(map(str, waiting))
-        ready = [run for run in waiting if names.isdisjoint(map(str, run.inputs))]
-        # A set's first re-ranker goes alone, with all features if possible: the rest reuse its models.
-        rerankers = [run for run in ready if run.row.kind == "reranker" and run.data.name not in has_models]
-        held = set()
-        for run in sorted(rerankers, key=lambda run: "--features" in run.row.flags):
-            if run.data.name in has_models:
-                held.add(str(run))
-            has_models.add(run.data.name)
-        groups.append([run for run in ready if str(run) not in held])
-        waiting = [run for run in waiting if run not in groups[-1]]
-    return groups

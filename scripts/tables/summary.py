@@ -61,15 +61,13 @@ class Added:
     test_file: AnyPath
 
     @property
-    def accuracy(self) -> float:
-        return 100 * statistics.mean(self.system.correct)
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        return wilson_interval(sum(self.system.correct), len(self.system.correct))
+    def figures(self) -> tuple[float, float, float]:
+        """The accuracy, and the two ends of its 95 % interval."""
+        right, asked = sum(self.system.correct), len(self.system.correct)
+        return 100 * right / asked, *wilson_interval(right, asked)
 
     def p_against(self, result: Result) -> float:
-        return mcnemar_p(*_won_and_lost(np.array(self.system.correct), result.unpack(result.marks)))
+        return mcnemar_p(*_won_and_lost(np.array(self.system.correct), result.correct))
 
 
 @dataclass(frozen=True)
@@ -125,9 +123,8 @@ def summarise(
     for row, label in labels.items():
         own = [r for r in results if r.row == row and r.fingerprint.data == newest.fingerprint.data]
         kinds = [_newest_seeds([r for r in own if r.aided == aided]) for aided in (False, True)]
-        lines += [
-            Line(row, label, runs, paper_figure(name, row)) for runs in list(filter(None, kinds)) or [[]]
-        ]
+        found = [runs for runs in kinds if runs] or [[]]
+        lines += [Line(row, label, runs, paper_figure(name, row)) for runs in found]
     for other in added:
         if not is_made_on(newest, other.system.examples):
             cause = f"holds other questions than the test set of the results for {name}"
@@ -160,23 +157,20 @@ def _differences(summary: Summary) -> list[list[str]]:
     best = {(line.row, line.aided): line.best for line in summary.lines if line.runs}
     pairs = []
     for (row, rival), aided in product(_RIVALS, (False, True)):
-        # A system that learns nothing from us has no aids, and is the rival of both kinds.
-        theirs = best.get((rival, aided)) or next(
-            (r for r in best.values() if r.row == rival and not r.flags), None
-        )
-        if (result := best.get((row, aided))) and theirs:
-            pairs.append(
-                (name(result), name(theirs), result.unpack(result.marks), result.unpack(theirs.marks))
-            )
+        # A system that we do not train has no aids, so it is the rival of both columns.
+        untrained = next((r for r in best.values() if r.row == rival and not r.flags), None)
+        if (result := best.get((row, aided))) and (theirs := best.get((rival, aided), untrained)):
+            pairs.append((name(result), name(theirs), result.correct, theirs.correct))
     for result in best.values():
         if result.marks_before:
-            after, before = map(result.unpack, (result.marks, result.marks_before))
             reader = next(iter(result.inputs))
             shown = (name(run) for run in summary.runs if (run.name, run.aided) == (reader, result.aided))
-            pairs.append((name(result), next(shown, reader), after, before))
+            pairs.append(
+                (name(result), next(shown, reader), result.correct, result.unpack(result.marks_before))
+            )
     for other in summary.added:
         top = summary.best.best
-        pairs.append((other.system.name, name(top), np.array(other.system.correct), top.unpack(top.marks)))
+        pairs.append((other.system.name, name(top), np.array(other.system.correct), top.correct))
 
     grid = [["Run", "Against", "Test points", "Won", "Lost", "Exact McNemar p", "Significant at 5 %"]]
     for run, against, ours, others in pairs:
@@ -215,9 +209,7 @@ def _notes(newest: Result, shown: Sequence[Result], results: Sequence[Result]) -
         return "all runs" if len(found) == len(results) else ", ".join(found)
 
     counts = tuple(newest.questions[split] for split in SPLITS)
-    ours, theirs = (
-        " / ".join(f"{count:,}" for count in sizes) for sizes in (counts, SETS[newest.set].counts)
-    )
+    ours, theirs = (" / ".join(map("{:,}".format, sizes)) for sizes in (counts, SETS[newest.set].counts))
     notes = [f"Questions for training / validation / test: {ours} (the papers: {theirs})."]
     if further := [f"{split} ({n:,})" for split, n in newest.questions.items() if split not in SPLITS]:
         notes.append(f"Further test sets, of rebuilt questions: {', '.join(further)}.")

@@ -119,6 +119,13 @@ def test_changed_settings_or_data_and_redo_run_a_row_again(made, data, tmp_path)
     assert plan() == {}
 
 
+def test_rows_that_build_on_a_redone_reader_get_its_new_models(made, data):
+    flags = ["--data_dir", data, "--out_dir", made, *CHAIN, "--rows", "final", "--dry_run", "--slurm", "any"]
+    models = re.findall(r"NE/aoa\.1/([^/]+)/model", table(*flags, "--redo", "aoa").stdout)
+    trained, averaged = models
+    assert trained == averaged != file_of(made, "NE/aoa.1", "log.txt").parent.name
+
+
 def test_a_kept_result_of_other_code_gets_a_warning_and_redo_replaces_it(data, tmp_path, tree):
     def git(*words):
         identity = ["-c", "user.name=Test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"]
