@@ -14,7 +14,7 @@ from cloze_reader.evaluation.explanation import Explanation
 from cloze_reader.evaluation.predictions import Prediction, count_correct, to_predictions, write_predictions
 from cloze_reader.evaluation.scores import log_accuracy
 from cloze_reader.formats import Questions, make_example
-from cloze_reader.formats.names import anonymise
+from cloze_reader.formats.markers import anonymise
 
 log = logging.getLogger(__name__)
 

@@ -194,6 +194,11 @@ def digest(*parts: object) -> str:
 
 
 def _not_a_line(line: str, path: AnyPath, number: int) -> UserError:
+    ending = Path(path).suffix.lower()
+    if ending in (".xlsx", ".xlsm", ".xls", ".ods", ".numbers"):
+        return UserError("is a spreadsheet; save it as CSV (UTF-8) and give that file", path)
+    if ending in (".docx", ".doc", ".odt", ".pdf"):
+        return UserError("is a formatted document; save it as plain text (UTF-8) and give that file", path)
     if number == 1 and line.startswith("PK\3\4"):
         return UserError("is a zip archive; unpack it (unzip) and give a file from inside", path)
     if number == 1 and "\0ustar" in line[:270]:

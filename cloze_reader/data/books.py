@@ -76,7 +76,9 @@ class Book:
 
 def tag_book(text: str) -> Book:
     # A longer "sentence" is an index or a table.
-    return tag_sentences([words for words in tokeniser.tokenise(text) if len(words) <= MAX_QUERY_TOKENS])
+    return tag_sentences(
+        [words for words in tokeniser.tokenise(text, as_cbt=True) if len(words) <= MAX_QUERY_TOKENS]
+    )
 
 
 def tag_sentences(sentences: list[list[str]]) -> Book:

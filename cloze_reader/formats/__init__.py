@@ -11,7 +11,7 @@ from cloze_reader.common.files import AnyPath
 from cloze_reader.formats import containers, published
 from cloze_reader.formats.example import Example
 from cloze_reader.formats.health import Health
-from cloze_reader.formats.names import anonymise
+from cloze_reader.formats.markers import anonymise
 from cloze_reader.formats.records import read_records
 from cloze_reader.formats.text import make_example
 
@@ -42,8 +42,8 @@ def read_examples(
 ) -> Iterator[Example]:
     """Stream the examples of a file, a .question folder, or records like those of JSON Lines.
 
-    By default a file's content gives its format. After the last example, faults of the whole set are
-    warned of or refused. A caller that passes its own `health` gets the counts there, to report itself.
+    The format is detected from the content unless it is given. After the last example, faults of the whole
+    set raise a warning or an error. If `health` is given, they are only counted there.
     With `find_names`, entity markers replace the names, in examples that have no markers yet.
     """
     counts = health or Health()
@@ -66,7 +66,7 @@ def _parse(path: Questions, format: str | None, health: Health) -> Iterator[Exam
     if Path(path).is_dir():
         format = format or "deepmind"
     elif (container := containers.detect_container(path)) and format in (None, "lambada", *_CONTAINERS):
-        # LAMBADA comes as records too, and any line would pass for one of its passages.
+        # With --format lambada, a file of records is still read as records: any line looks like a passage.
         format = format if format in _CONTAINERS else container
     else:
         published.refuse_raw_book(path)

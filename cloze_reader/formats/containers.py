@@ -14,7 +14,7 @@ from itertools import islice, pairwise
 from cloze_reader.common.errors import UserError
 from cloze_reader.common.files import MAX_LINE_CHARACTERS, AnyPath, decode_lines, open_binary, read_lines
 from cloze_reader.formats.example import excerpt
-from cloze_reader.formats.records import KEYS, Rows, plain_key, used_keys
+from cloze_reader.formats.records import KEYS, Rows, option_keys, plain_key, used_keys
 
 _HEADER_WITHIN = 20  # lines; a spreadsheet may have a title above it
 _LIST_START = re.compile(r"""[\[({][\[\s]*+(?P<quote>['"])|\[[\[\s]*+[-\d\]]""")
@@ -78,7 +78,7 @@ def csv_rows(path: AnyPath) -> Rows:
 
 
 def _used(columns: list[str]) -> list[str]:
-    """The other columns may hold anything, since they are never parsed."""
+    """The columns that are read. The others are never parsed, so they may hold anything."""
     used = {*used_keys(list(map(plain_key, columns))), "qas"} - {""}
     return [name for name in columns if plain_key(name) in used]
 
@@ -90,7 +90,8 @@ def _header(path: AnyPath) -> tuple[int, str] | None:
         for delimiter in ",;\t|" if len(line) < 1000 else "":
             names = set(map(plain_key, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))))
             parts = [part for part, usual in KEYS.items() if names.intersection(usual)]
-            # LAMBADA's has one column that we read, so it must also look like nothing else.
+            parts += option_keys(names)[:1]
+            # LAMBADA's header has only one name that we know, so it must be a first line of bare names.
             is_lambada = place == 0 and "text" in names and re.fullmatch(r'[\w",;\t]+', line.strip())
             if len(parts) > 1 and ("question" in parts or place == 0) or is_lambada:
                 return number, delimiter
@@ -112,10 +113,10 @@ def _cells(path: AnyPath, start: int, delimiter: str, quote: str | None) -> Iter
 
 
 def _is_quoted(path: AnyPath, start: int) -> bool:
-    """pandas and spreadsheets quote the cells of TSV. Scripts do not, so a cell may begin with speech."""
+    """Whether a TSV file quotes its cells, as pandas does. If not, a quote in a cell is ordinary text."""
     with suppress(UserError):
         rows = (cells for _, cells in _cells(path, start, "\t", quote='"'))
-        tabs = max(len(next(rows)) - 1, 1)  # speech that a later row closes would swallow a row's tabs
+        tabs = max(len(next(rows)) - 1, 1)  # a quote closed in a later row would swallow a row's tabs
         return not any("\n" in cell and cell.count("\t") >= tabs for cells in rows for cell in cells)
     return False
 

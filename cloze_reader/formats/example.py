@@ -20,8 +20,8 @@ MAX_DOCUMENT_TOKENS = 100_000
 MAX_QUERY_TOKENS = 1_000
 NO_DOCUMENT_REMEDY = "let a language model alone choose among candidates (python -m rerank baseline)"
 
-# Spellings of the gap. A query's gap is the first of these that it holds, so beside XXXXX a run of small x's
-# or of underscores is ordinary text, as it is in the published sets. A Chinese keyboard types full widths.
+# Spellings of the gap, tried in order. So in a query with XXXXX, a run of small x's or of underscores is
+# ordinary text, as it is in the published sets. A Chinese keyboard types the full-width letters.
 X_PATTERNS = (re.compile("[XＸ]{5,}"), re.compile("[XxＸｘ]{5,}"))
 NEWS_GAP_PATTERN = re.compile(NEWS_GAP, re.IGNORECASE)
 _NAME = " ?(?:mask|blank|gap|placeholder|extra_id_0) ?"
@@ -32,7 +32,7 @@ OTHER_GAP_PATTERNS = (
     re.compile(r"(?<!\w)(?:[XxＸｘ]{4}|[_＿]{2})(?!\w)"),
     re.compile(r"(?<!\w)(?:[XＸ]{3}|[_＿](?: [_＿])*)(?!\w)"),
 )
-# In a user's own question. Those that are sure are a gap even beside another; "Mr. ___" withholds a name.
+# For users' own questions. SURE_GAP is a gap even if the query has another. "Mr. ___" only hides a name.
 _GAP_PATTERNS = (NEWS_GAP_PATTERN, *X_PATTERNS, *OTHER_GAP_PATTERNS)
 _BLANK = r"(?<!\w)(?<!Mr\. )(?<!Mrs\. )(?<!Miss )[_＿]{3,}(?!\w)"
 SURE_GAP = re.compile(f"[XＸ]{{5,}}|{_BLANK}|(?i:{NEWS_GAP}|{NAMED_GAP_PATTERN.pattern})")
@@ -80,14 +80,14 @@ class Example:
 
     @property
     def choices(self) -> list[str]:
-        """What a system ranks."""
+        """The tokens among which a system chooses its answer."""
         return choices_among(
             self.candidates, lambda: filter(is_entity, self.tokens), lambda: self.tokens, GAP
         )
 
     @property
     def word_choices(self) -> list[str]:
-        """The choices of a system that, unlike a reader, cannot learn that punctuation is no answer."""
+        """The choices without punctuation, for systems that cannot learn to ignore it as a reader does."""
         choices = self.choices
         return self.candidates or [word for word in choices if not _PUNCTUATION.fullmatch(word)] or choices
 
@@ -98,7 +98,7 @@ class Example:
 
     @property
     def question_text(self) -> str:
-        """Likewise, with `query[gap]` for its gap."""
+        """The question's text, with `query[gap]` for its gap."""
         return readable(self.written.question if self.written else None, self._as_written[1])
 
     @property
@@ -119,7 +119,7 @@ class Example:
 
     @property
     def _as_written(self) -> tuple[list[str], list[str]]:
-        """The document's and the query's tokens, with the names back that we replaced by markers."""
+        """The document's and the query's tokens, with each name back in place of our marker for it."""
         if not (self.written and self.written.mentions):
             return self.tokens, self.query
         mentions = iter(self.written.mentions)

@@ -1,4 +1,4 @@
-"""The one check of a whole set of questions: what would make its accuracy mean less than it seems to."""
+"""Checks of a whole set of questions, for faults that would make its accuracy misleading."""
 
 import re
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ _FAULTS = {
 
 @dataclass
 class Health:
-    """What reading found. Its fields are plain JSON, so that the corpus cache can keep them."""
+    """Counts of the faults found while reading. The fields are plain JSON, for the corpus cache."""
 
     reads_documents: bool = True  # a language model alone can choose a candidate that the document lacks
     finds_names: bool = False  # for a model that was trained on entity markers
@@ -26,7 +26,7 @@ class Health:
     answered: int = 0
     without_gap: int = 0
     faults: dict[str, int] = field(default_factory=dict)  # how many answers have each of _FAULTS
-    first: dict[str, str] = field(default_factory=dict)  # and the first that has it
+    first: dict[str, str] = field(default_factory=dict)  # the first answer with each fault
     ignored_keys: list[str] = field(default_factory=list)
     buried: int = 0  # candidates that the document has only as part of a token
     first_buried: str = ""
@@ -86,7 +86,7 @@ class Health:
 
 
 def _buried_candidates(example: Example) -> list[str]:
-    """Such as York, where the document has only the candidate New York."""
+    """Candidates that occur only inside a longer token, as York does if New York is a candidate too."""
     if not example.candidates:
         return []
     tokens = set(example.tokens)

@@ -6,15 +6,16 @@ from collections.abc import Callable, Collection, Iterable
 from functools import cache
 from statistics import mode
 
-from cloze_reader.formats.tokeniser import ends_sentence
-
 Finder = Callable[[Iterable[str]], str | None]
 
 _WORDS_AND_MARKS = re.compile(r"\w+|\W")
 
 
 def finder(sentences: list[list[str]]) -> Finder:
-    """Gives the first of some phrases that a sentence holds: as it is, or in its commonest case there."""
+    """A function that returns the first of its phrases to occur in the sentences.
+
+    A phrase that occurs only in other letter cases is returned in the commonest of them.
+    """
     words = [word for sentence in sentences for word in (*sentence, "\n")]  # no phrase holds a line break
     places = defaultdict(list)
     for place, word in enumerate(map(str.lower, words)):
@@ -56,8 +57,8 @@ def merge(sentences: list[list[str]], phrases: set[tuple[str, ...]], joint: str 
 
 
 def rejoin(sentences: list[list[str]], phrases: set[tuple[str, ...]]) -> list[list[str]]:
-    """A stop inside a phrase, as in "Yahoo! News", ends no sentence."""
-    across = {p[: n + 1] for p in phrases for n in range(1, len(p)) if ends_sentence(p[n - 1])}
+    """Join two sentences again where the break between them cuts a phrase, such as "Yahoo! News"."""
+    across = {p[: n + 1] for p in phrases for n in range(1, len(p)) if p[n - 1][-1] in ".?!。！？"}
     sizes = set(map(len, across))
     joined: list[list[str]] = []
     for words in sentences:

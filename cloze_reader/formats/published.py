@@ -40,7 +40,7 @@ _split = lru_cache(maxsize=64)(str.split)
 
 def read_cbt(path: AnyPath) -> Iterator[Example]:
     """The Children's Book Test: numbered sentences, then `21 query<TAB>answer<TAB><TAB>a|b|c`."""
-    # Editors change tabs and blank lines, so only the numbers are trusted: a query is the line before a 1.
+    # Editors change tabs and blank lines, so we go by the numbers: the line before a 1 is a query.
     sentences: list[str] = []
     last_number, last_line, was_full = 0, "", False
     with open_binary(path) as file:
@@ -53,6 +53,9 @@ def read_cbt(path: AnyPath) -> Iterator[Example]:
                 sentences, was_full = [], _is_full(last_line)
             elif label != str(len(sentences) + 1):
                 raise _unexpected(f"a line numbered {len(sentences) + 1}", line, path, number)
+            elif "|" in last_line and _cbt_fields(last_line):  # as in bAbI, the story goes on after a query
+                yield _cbt_example(sentences[:-1], last_line, path, last_number)
+                sentences[-1] = ""
             sentences.append(text)
             last_number, last_line = number, line
     example = _cbt_example(sentences[:-1], last_line, path, last_number)
@@ -63,7 +66,11 @@ def read_cbt(path: AnyPath) -> Iterator[Example]:
 
 
 def _cbt_example(sentences: list[str], line: str, path: AnyPath, number: int) -> Example:
-    query, answer, listed = _cbt_fields(line, path, number)
+    if not (fields := _cbt_fields(line)):
+        raise _cut_short(
+            "a last line of query<TAB>one-word answer<TAB><TAB>candidates|with|bars", path, number
+        )
+    query, answer, listed = fields
     candidates = cbt_candidates(listed.split("|"))
     if not candidates:
         raise _cut_short("its candidates", path, number)
@@ -75,8 +82,8 @@ def cbt_candidates(listed: list[str]) -> list[str]:
     return list(dict.fromkeys(filter(None, map("_".join, map(str.split, listed)))))
 
 
-def _cbt_fields(line: str, path: AnyPath, number: int) -> list[str]:
-    """The numbered query, the answer and the list of candidates."""
+def _cbt_fields(line: str) -> list[str] | None:
+    """The numbered query, the answer and the list of candidates, if the line has these."""
     tabbed = list(filter(None, map(str.strip, line.split("\t"))))
     fits = len(tabbed) == 3 and "|" in tabbed[2] and len(tabbed[1].split()) == 1 and "|" not in tabbed[1]
     if fits and GAP in tabbed[0] and tabbed[1] in tabbed[2].split("|"):
@@ -86,9 +93,7 @@ def _cbt_fields(line: str, path: AnyPath, number: int) -> list[str]:
         fields = text.rsplit(None, 2)
         if len(fields) == 3 and "|" in fields[2] and fields[1] in fields[2].split("|"):
             return fields
-    if fits:
-        return tabbed
-    raise _cut_short("a last line of query<TAB>one-word answer<TAB><TAB>candidates|with|bars", path, number)
+    return tabbed if fits else None
 
 
 def _is_full(line: str) -> bool:

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 from cloze_reader.common.errors import UserError
@@ -24,9 +25,10 @@ KEYS = {
     "candidates": ["candidates", "options", "choices", "entities", "candidate", "cands"],
     "id": ["id", "qid", "question_id", "uid", "idx"],
 }
-_ONE_CANDIDATE = re.compile(r"(option|choice|candidate)_?(\d+|[a-j])")  # a key for each
+_ONE_CANDIDATE = re.compile(r"(option|choice|candidate)_?(\d+|[a-j])")  # a key for each candidate
+_LETTER = re.compile(r"\(?([a-j])[).]?")  # or the columns A, B, C or a), b), c)
 
-Rows = Iterable[tuple[int | None, object]]  # each record, after its line where it has one
+Rows = Iterable[tuple[int | None, object]]  # (line number or None, record)
 
 
 def read_records(rows: Rows, path: AnyPath | None, health: Health) -> Iterator[Example]:
@@ -49,9 +51,16 @@ def plain_key(key: object) -> str:
 
 
 def used_keys(names: Collection[str]) -> list[str]:
-    """Among these plain keys, the one for each part of KEYS or else "", then any that hold one candidate."""
+    """The key that holds each part of KEYS ("" if none does), then the keys that hold one candidate each."""
     parts = {part: next((key for key in usual if key in names), "") for part, usual in KEYS.items()}
-    return [*parts.values(), *filter(_ONE_CANDIDATE.fullmatch, () if parts["candidates"] else names)]
+    return [*parts.values(), *([] if parts["candidates"] else option_keys(names))]
+
+
+def option_keys(names: Collection[str]) -> list[str]:
+    """The keys that hold one candidate each. Bare letters count only as a series that starts with a, b."""
+    letters = {match[1]: name for name in names if (match := _LETTER.fullmatch(name))}
+    lettered = [letters[letter] for letter in takewhile(letters.__contains__, "abcdefghij")]
+    return list(filter(_ONE_CANDIDATE.fullmatch, names)) or (lettered if len(lettered) > 1 else [])
 
 
 def _example(record: Mapping, health: Health) -> Example:
@@ -66,7 +75,7 @@ def _example(record: Mapping, health: Health) -> Example:
 
     candidates = _split_list(candidates) if isinstance(candidates, str) else candidates
     candidates = [word for word in options if word is not None] or candidates
-    if keys["answer"] in ("label", "gold") and isinstance(candidates, list):  # these keys often hold a place
+    if keys["answer"] in ("label", "gold") and isinstance(candidates, list):  # these often hold an index
         refuse_place(answer, candidates, 'give the word itself, under the key "answer"')
     if keys["id"] == "idx" and isinstance(id, Mapping):  # ReCoRD numbers its passages and its queries
         id = id.get("query")
@@ -91,10 +100,10 @@ def _example(record: Mapping, health: Health) -> Example:
         if "@placeholder" in question:  # then a run of underscores is ordinary text
             question = re.sub("_{3,}", "__", question)
 
-    for part in ["document"] * health.reads_documents + ["question"]:
-        if not keys[part]:
-            cause = f'there is no "{part}" among the keys {excerpt(", ".join(values))}'
-            raise UserError(f"{cause}; give it one of the names {', '.join(KEYS[part])}")
+    # A language model alone needs a document or candidates. Every other system needs a document.
+    for part in "document" if health.reads_documents or keys["document"] else "candidates", "question":
+        if not keys[part] and not (part == "candidates" and options):
+            raise _missing(part, values)
     document, question = ("" if cell is None else cell for cell in (document, question))  # an empty cell
     if keys["document"] == "sentences" and _strings(document):
         document = "\n\n".join(document)
@@ -111,8 +120,17 @@ def _example(record: Mapping, health: Health) -> Example:
     )
 
 
+def _missing(part: str, values: Mapping) -> UserError:
+    for key, value in values.items():
+        if isinstance(value, list) and value and isinstance(value[0], Mapping) and key not in KEYS["answer"]:
+            remedy = "give each question a record of its own, with its document"
+            return UserError(f'there is no "{part}", but records are nested under {excerpt(key)}; {remedy}')
+    cause = f'there is no "{part}" among the keys {excerpt(", ".join(values))}'
+    return UserError(f"{cause}; give it one of the names {', '.join(KEYS[part])}")
+
+
 def _value(value: Any) -> Any:
-    """Without the wrappings of NumPy and SQuAD, and with None for pandas's NaN."""
+    """A plain value: a list for a NumPy array, the text for SQuAD's {"text": ...}, and None for NaN."""
     value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, Mapping) and "text" in value:
         return _value(value["text"])
@@ -156,12 +174,17 @@ def _lambada(text: str) -> Example:
 
 
 def _one_for_each_query(record: Mapping) -> list[Mapping]:
-    """ReCoRD's own files give a passage once, with the places of its entities and all its queries."""
-    if "qas" not in record:
-        return [record]
+    """SQuAD's and ReCoRD's own files give a passage once, with all its questions under "qas"."""
     try:
+        if "paragraphs" in record and not any(used_keys(list(map(plain_key, record)))[:2]):
+            return [one for part in record["paragraphs"] for one in _one_for_each_query(part)]
+        if "qas" not in record:
+            return [record]
+        if "context" in record:
+            return [{"context": record["context"], **query} for query in record["qas"]]
         text = record["passage"]["text"]
         entities = sorted({text[span["start"] : span["end"] + 1] for span in record["passage"]["entities"]})
         return [{"passage": text, "entities": entities, **query} for query in record["qas"]]
     except (KeyError, TypeError):
-        raise UserError('it has "qas", but not as ReCoRD does; give each question its own record') from None
+        cause = 'it has "qas" or "paragraphs", but not as SQuAD or ReCoRD does'
+        raise UserError(f"{cause}; give each question its own record") from None

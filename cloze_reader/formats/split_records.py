@@ -1,4 +1,4 @@
-"""The records that --split_files writes. They hold both tokens and text, so nothing is guessed twice."""
+"""The records that --split_files writes. They hold both tokens and text, so they are not tokenised again."""
 
 from collections.abc import Mapping
 from dataclasses import replace

@@ -34,8 +34,8 @@ def make_example(
 
     A candidate of several words becomes one token, New_York, wherever it stands. An answer of several
     words must be such a candidate: merging it alone would show the reader where the answer is.
-    Only if `names_follow`, from `names.anonymise`, may it be any name.
-    `answers` lists further right answers. With `spans`, as in ReCoRD, no candidate stays in a compound.
+    With `names_follow`, `markers.anonymise` will run next, and the answer may be any name.
+    `answers` lists further right answers. With `spans`, as in ReCoRD, candidates are cut out of compounds.
     """
     check_id(id)
     if not isinstance(candidates, list | tuple | None):
@@ -43,8 +43,9 @@ def make_example(
     if candidates and len(candidates) == 1 and isinstance(candidates[0], list | tuple):  # a list for each gap
         candidates = candidates[0]
     document, question = _as_prose(document), _as_prose(question)
-    sentences, query, raw = _document(document), _query(question), isinstance(document, str)
-    find = _story(document).find if isinstance(document, str) else finder(sentences)
+    whole, raw = _chinese_words(candidates or (), document), isinstance(document, str)
+    sentences, query = _document(document, whole), _query(question, whole)
+    find = _story(document, whole).find if isinstance(document, str) else finder(sentences)
 
     options = dict(_spellings(value, "candidate", find, raw) for value in candidates or ())
     options = {written: spellings for written, spellings in options.items() if spellings}
@@ -52,14 +53,14 @@ def make_example(
         options = {written: spellings[-1:] for written, spellings in options.items()}
     names = {name for name, spellings in options.items() if spans or not find(spellings)}
     if isinstance(document, str) and (parted := unhyphenate(document, names, options)) != document:
-        find, spans = finder(sentences := tokenise(parted)), True
+        find, spans = finder(sentences := tokenise(parted, whole)), True
     if spans and isinstance(question, str):
-        query = _query(unhyphenate(question, names, options))
+        query = _query(unhyphenate(question, names, options), whole)
     phrases, find_merged = [find(spellings) or spellings[0] for spellings in options.values()], find
     if long_phrases := {tuple(phrase.split()) for phrase in phrases if " " in phrase}:
         *sentences, query = merge([*rejoin(sentences, long_phrases), query], long_phrases)
         find_merged = finder(sentences)
-    # One that stood only inside a longer candidate is now absent, so it too may take another case.
+    # A candidate that stood only inside a longer one is now absent, so look for it in another letter case.
     tokens = [find_merged([token]) or token for token in (phrase.replace(" ", "_") for phrase in phrases)]
     listed = list(dict.fromkeys(tokens))
     example = checked_example(sentences, query, None, id=id, needs_document=needs_document or not listed)
@@ -68,13 +69,13 @@ def make_example(
     if names_follow and not listed:
         given = [[spelling.replace(" ", "_") for spelling in spellings[::-1]] for spellings in given]
     right = list(dict.fromkeys(_answer(spellings, listed, find) for spellings in given if spellings))
-    # Training uses the first, so that must be one which a reader can give.
+    # Training uses the first answer, so put first those that a reader can give.
     right.sort(key=lambda word: find_merged([word]) != word or bool(listed) and word not in listed)
 
     text, asked = _text(document, example.tokens), _text(question, query)
     spelled = {token: name for token, name in zip(tokens, options, strict=True) if token not in options}
     if text and not listed:
-        spelled = _story(text).spellings if raw else respelled(example.tokens, text)
+        spelled = _story(text, whole).spellings if raw else respelled(example.tokens, text)
     written = Written(text, asked and mark_gaps(asked, marker=GAP), spelled)
     first, others = right[0] if right else None, tuple(right[1:])
     return replace(example, answer=first, other_answers=others, candidates=listed or None, written=written)
@@ -95,20 +96,37 @@ def check_id(id: object) -> None:
 
 
 def _as_prose(value: Any) -> Any:
-    """Sentences, alone or grouped by paragraph, as one text. Anything else, tokens included, as it is."""
+    """Join a list of sentences, or of paragraphs of them, into one text. Tokens are left as they are."""
     if not isinstance(value, list | tuple):
         return value
     parts = list(chain.from_iterable(value)) if set(map(type, value)) <= {list, tuple} else value
-    if set(map(type, parts)) != {str} or (words := len(" ".join(parts).split())) <= len(parts):
+    if set(map(type, parts)) != {str}:
+        return value
+    if (
+        is_chinese(text := " ".join(parts))
+        and sum(len(p) > 2 and p[-1] in "。！？”" for p in parts) > len(parts) / 2
+    ):
+        return "\n\n".join(parts)
+    if (words := len(text.split())) <= len(parts):
         return value
     # A token may hold a space, as "New York" does, but few do.
     ended = sum(len(part.split()) > 1 and part.rstrip()[-1] in _PUNCTUATION for part in parts)
     return "\n\n".join(parts) if words > 2 * len(parts) or ended > len(parts) / 2 else value
 
 
-def _document(document: object) -> list[list[str]]:
+def _chinese_words(candidates: Sequence[Text], document: object) -> tuple[str, ...]:
+    """The candidates that segmenting must keep as words. Answers are left out, as that would show them.
+
+    One character is often part of another word (猫 in 熊猫), so it is cut out only if it never stands alone.
+    """
+    words = [word.strip(_PUNCTUATION) for word in candidates if isinstance(word, str) and is_chinese(word)]
+    text = document if isinstance(document, str) else ""
+    return tuple(word for word in words if len(word) > 1 or not _story(text, ()).find([word]))
+
+
+def _document(document: object, whole: tuple[str, ...]) -> list[list[str]]:
     if isinstance(document, str):
-        return list(map(list, _story(document).sentences))
+        return list(map(list, _story(document, whole).sentences))
     if not isinstance(document, list | tuple):
         raise _not_text(document, "document")
     if all(isinstance(part, list | tuple) for part in document):
@@ -117,14 +135,11 @@ def _document(document: object) -> list[list[str]]:
 
 
 class _Story:
-    """What a raw document gives whatever its question is."""
+    """A tokenised document, which its questions share."""
 
-    def __init__(self, text: str):
+    def __init__(self, text: str, whole: tuple[str, ...]):
         check_characters(text, "document")
-        clauses = re.findall("[\u3400-\u9fff]{6}", text)  # a Chinese word has one to four characters
-        if is_chinese(text) and len(clauses) > len(text.split()) / 4:
-            raise UserError("the Chinese document is not segmented; put spaces between its words")
-        self.text, self.sentences = text, tokenise(text)
+        self.text, self.sentences = text, tokenise(text, whole)
         self.find = finder(self.sentences)
 
     @cached_property
@@ -132,10 +147,10 @@ class _Story:
         return respelled(list(chain.from_iterable(self.sentences)), self.text)
 
 
-_story = lru_cache(maxsize=128)(_Story)  # its other questions usually follow soon
+_story = lru_cache(maxsize=128)(_Story)  # a document's questions usually come together
 
 
-def _query(question: object) -> list[str]:
+def _query(question: object, whole: tuple[str, ...]) -> list[str]:
     text = question if isinstance(question, str) else " ".join(_tokens(question, "question"))
     check_characters(text, "question")
     if (gaps := len(SURE_GAP.findall(text := mark_gaps(text)))) > 1:
@@ -145,11 +160,11 @@ def _query(question: object) -> list[str]:
     # The spaces just added would make an opening quote, as in "XXXXX, look like a closing one.
     if not is_chinese(text):
         text = re.sub(f"""(?<=["']) (?={GAP})|(?<={GAP}) (?=["'](?!\\w))""", "", text)
-    return list(chain.from_iterable(tokenise(text)))
+    return list(chain.from_iterable(tokenise(text, whole)))
 
 
 def _spellings(value: object, name: str, find: Finder, raw: bool) -> tuple[str, list[str]]:
-    """An answer or a candidate as written, and split as the document was: whole, then without punctuation."""
+    """An answer or a candidate as written, and its tokens with and without the punctuation around it."""
     value = str(value) if isinstance(value, int | float) and not isinstance(value, bool) else value
     if not isinstance(value, str):
         return (phrase := " ".join(_tokens(value, name))), [phrase] if phrase else []
@@ -161,7 +176,8 @@ def _spellings(value: object, name: str, find: Finder, raw: bool) -> tuple[str, 
         if find([whole := "_".join(spelling.split())]) == whole:
             spellings.append(whole)
         else:
-            spellings.append(" ".join(chain.from_iterable(tokenise(spelling)) if raw else spelling.split()))
+            words = chain.from_iterable(tokenise(spelling, re.findall(r"\w+", spelling)))  # not segmented
+            spellings.append(" ".join(words if raw else spelling.split()))
     return value, list(filter(None, spellings))
 
 

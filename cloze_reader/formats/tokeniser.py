@@ -2,9 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-_HAN = re.compile("[\u3400-\u9fff\uf900-\ufaff]")
+from cloze_reader.formats.layout import set_headings_apart, split_after_abbreviations
+
+_HAN = "\u3400-\u9fff\uf900-\ufaff"
+_HAN_RUN = re.compile(f"[{_HAN}]+")
 _CHINESE_MARKS = "。！？，、；：“”‘’「」『』（）《》"
 _CHINESE_TOKEN = re.compile(rf"[{_CHINESE_MARKS}]|[^\s{_CHINESE_MARKS}]+")
 
@@ -19,10 +22,10 @@ PLAIN_MARKS = str.maketrans(
 )
 BRACKETS = {"(": "-LRB-", ")": "-RRB-", "[": "-LSB-", "]": "-RSB-", "{": "-LCB-", "}": "-RCB-"}
 _CLITIC = r"(?i:n't|'(?:s|m|d|ll|re|ve))(?![^\W_])"
-_TOKEN = re.compile(
+_CBT_TOKEN = re.compile(
     rf"""
     (?!\ )(?:
-      (?!(?i:cannot|gonna|wanna|gotta))[A-Za-z]++(?=[\ ,])                  # most words; only for speed
+      (?!(?i:cannot|gonna|wanna|gotta))[A-Za-z]++(?=[\ ,])                  # most words, for speed
     | @entity\d+ | @placeholder | -[LR][RSC]B-
     | https?://[^\s"'<>()]*[\w/]
     | (?:Mrs?|Ms|Messrs|Mme|Mlle|Dr|Prof|Rev|St|Mt|Capt|Col|Gen|Lt|Sgt|Hon|Jr|Sr|Esq|Co|Inc|Ltd|MRS?|DR|ST)\.
@@ -38,20 +41,40 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE,
 )
+# CBT takes the stop of these abbreviations for the end of a sentence. In users' text we do not.
+_TOKEN = re.compile(
+    r"""
+      (?:Gov|Sen|Rep|Maj|Adm|Det|Insp|Supt|Corp|Bros|Dept|Univ|Ave|Blvd|Rd|Ft|approx)\.
+    | (?:Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sept?|Oct|Nov|Dec|JAN|FEB|AUG|SEPT?|OCT|NOV|DEC)\.(?=,|\ ?\d|\ [a-z])
+    | (?:Nos?|NO|Figs?|Vol|Art|Ch|pp?)\.(?=\ ?\d) | v\.(?=\ [A-Z]) | Ph\.D\.
+    |"""
+    + _CBT_TOKEN.pattern,
+    re.VERBOSE,
+)
+_paragraphs = re.compile(r"\n\s*\n").split
 _OPENS_AFTER = frozenset("([{-\"'`")
 _SENTENCE_END = re.compile(r"\.|[?!]+|[。！？]+")
 _CLOSERS = frozenset(["''", "'", ")", "]", "}", "-RRB-", "-RSB-", "-RCB-", "”", "’", "」", "』", "）"])
 
 
-def tokenise(text: str) -> list[list[str]]:
-    """Sentences of tokens, from English or from Chinese with spaces between its words.
+def tokenise(text: str, whole: Collection[str] = (), *, as_cbt: bool = False) -> list[list[str]]:
+    """Sentences of tokens, from English or Chinese.
 
-    A blank line ends a sentence. A single line break does not, so text may be hard-wrapped.
+    A blank line ends a sentence, as does the end of a headline. Other line breaks do not, so text may be
+    hard-wrapped. Chinese without spaces is segmented, and each of `whole` is then a word of its own.
+    `as_cbt` leaves out our rules for headlines and abbreviations, which CBT's own questions do not follow.
     """
     text = unicodedata.normalize("NFC", text)
-    split_words = _CHINESE_TOKEN.findall if is_chinese(text) else _english_tokens
-    paragraphs = re.split(r"\n\s*\n", text)
-    return [sentence for paragraph in paragraphs for sentence in split_sentences(split_words(paragraph))]
+    if is_chinese(text):
+        text = _segment(text, whole) if _lacks_spaces(text) else text
+        return [
+            words for part in _paragraphs(text) for words in split_sentences(_CHINESE_TOKEN.findall(part))
+        ]
+    text, pattern = (text, _CBT_TOKEN) if as_cbt else (set_headings_apart(text), _TOKEN)
+    sentences = [
+        words for part in _paragraphs(text) for words in split_sentences(_english_tokens(part, pattern))
+    ]
+    return sentences if as_cbt else [part for words in sentences for part in split_after_abbreviations(words)]
 
 
 def split_sentences(tokens: Sequence[str]) -> list[list[str]]:
@@ -84,15 +107,33 @@ def is_tokenised(text: str) -> bool:
 
 def is_chinese(text: str) -> bool:
     """Whether there are as many Chinese characters as words in the Latin alphabet."""
-    characters = len(_HAN.findall(text))
+    characters = sum(map(len, _HAN_RUN.findall(text)))
     return characters > 0 and characters >= len(re.findall("[A-Za-z]+", text))
 
 
-def _english_tokens(paragraph: str) -> list[str]:
+def _lacks_spaces(chinese: str) -> bool:
+    """Whether it is written as usual, with no spaces between its words. A word has one to four characters."""
+    runs, character = _HAN_RUN.findall(chinese), f"[{_HAN}{_CHINESE_MARKS}]"
+    return sum(map(len, runs)) > 4 * len(runs) or not re.search(
+        f"{character}[ \t\u3000]+{character}", chinese
+    )
+
+
+def _segment(chinese: str, whole: Collection[str]) -> str:
+    """Put spaces between the words that Jieba finds, and around each of `whole`."""
+    import rjieba  # loads its dictionary
+
+    longest_first = "|".join(map(re.escape, sorted(whole, key=len, reverse=True)))
+    parts = re.split(f"({longest_first})", chinese) if whole else [chinese]
+    parts[::2] = [_HAN_RUN.sub(lambda run: f" {' '.join(rjieba.cut(run[0]))} ", part) for part in parts[::2]]
+    return " ".join(parts)
+
+
+def _english_tokens(paragraph: str, pattern: re.Pattern[str]) -> list[str]:
     text = " " + " ".join(paragraph.translate(PLAIN_MARKS).split()) + " "
     tokens = []
     quoting = False
-    for match in _TOKEN.finditer(_marks_as_letters(text)):
+    for match in pattern.finditer(_marks_as_letters(text)):
         token = text[match.start() : match.end()]
         if token in ('"', "'"):
             before, after = text[match.start() - 1], text[match.end()]

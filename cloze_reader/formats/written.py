@@ -1,4 +1,4 @@
-"""The way back from tokens to text: the user's own where there is one, and otherwise a detokenised one."""
+"""From tokens back to text: the user's own text if it was kept, and otherwise the tokens detokenised."""
 
 import re
 import unicodedata
@@ -22,22 +22,22 @@ _CURLY_QUOTES = {"``": "“", "''": "”", "`": "‘"}
 
 @dataclass(frozen=True, slots=True)
 class Written:
-    """A question as its user wrote it. A text is None where the tokens say it all."""
+    """A question as its user wrote it. A text is None if it was given as tokens."""
 
     document: str | None = None
     question: str | None = None  # with XXXXX for its gap
-    spellings: dict[str, str] = field(default_factory=dict)  # of the choices that differ from their tokens
-    names: dict[str, str] = field(default_factory=dict)  # of the markers, as a .question file lists them
+    spellings: dict[str, str] = field(default_factory=dict)  # by token, where a choice is spelled otherwise
+    names: dict[str, str] = field(default_factory=dict)  # by entity marker, from a .question file
     mentions: list[str] = field(default_factory=list)  # the names that we replaced by markers, in order
 
     @property
     def tokens(self) -> dict[str, str]:
-        """The token of each of those spellings."""
+        """The reverse of `spellings`."""
         return {word: token for token, word in self.spellings.items()}
 
 
 def readable(text: str | None, tokens: Sequence[str]) -> str:
-    """`text` as it is, unless there is none or it is itself a row of tokens."""
+    """`text` for people to read. If it is missing or is itself tokenised, detokenise."""
     if text is None:
         return detokenise(tokens)
     return detokenise(text.split()) if re.search(r" [.,?!](?!\S)", text) and is_tokenised(text) else text
@@ -86,7 +86,7 @@ def align(tokens: Sequence[str], text: str) -> list[tuple[str, str]]:
 
 
 def _span(token: str, text: str, start: int) -> tuple[int, int]:
-    """Where the token's characters next follow each other. Others, such as a fourth dot, are passed over."""
+    """Where the token next stands in `text`. Characters that the tokeniser dropped are skipped."""
     wanted, first = _plain(token.replace("_", "") or token), None
     for found in _CHARACTER.finditer(text, start):
         if (seen := _plain(found[0])) and wanted.startswith(seen[: len(wanted)]):

@@ -1,13 +1,18 @@
-"""People Daily, Children's Fairy Tale and CMRC 2017."""
+"""People Daily, Children's Fairy Tale, CMRC 2017, and Chinese as people write it."""
 
 import gzip
 
 import pytest
 
 from cloze_reader.common.errors import UserError
-from cloze_reader.formats import read_examples
+from cloze_reader.formats import make_example, read_examples
 from tests.cloze_reader.formats.samples import SAMPLES, read_string, refusal, write
+from tests.support import ROOT
 
+RAW, SEGMENTED = (
+    (ROOT / f"tests/cases/files/{name}.txt").read_text("utf-8") for name in ("chinese", "chinese_segmented")
+)
+QUESTION = "大象把XXXXX扔进了河里。"
 WHOLE = "1 ||| 老虎 来 了\n2 ||| XXXXX 跑 ||| 老虎\n"
 
 
@@ -52,3 +57,28 @@ def test_a_broken_answer_file_is_named(tmp_path, answers, message):
     path.with_suffix(".answer").write_text(answers)
     with pytest.raises(UserError, match=message):
         list(read_examples(path))
+
+
+@pytest.mark.parametrize("document", [RAW, SEGMENTED, RAW.replace("。", "。\n").split()])
+def test_text_without_spaces_is_segmented(document):
+    example = make_example(document, QUESTION, "狐狸")
+    assert (example.query, example.gap) == (["大象", "把", "XXXXX", "扔进", "了", "河里", "。"], 2)
+    assert example.tokens.count(example.answer) == 3 and len(example.document) == 5
+    assert "".join(example.tokens) == RAW.strip() and example.question_text == QUESTION
+
+
+def test_segmented_text_stays_as_it_is():
+    example = make_example(SEGMENTED, "大象把狐狸 扔 进 了 ___ 。")
+    assert (example.tokens, example.query[0]) == (SEGMENTED.split(), "大象把狐狸")
+
+
+def test_segmenting_keeps_each_candidate_a_word():
+    example = make_example(RAW, "小兔子去拔___。", "萝卜", ["萝卜", "一只狐狸", "兔", "森林里的大老虎"])
+    assert example.candidates == ["萝卜", "一只狐狸", "兔", "森林里的大老虎"]
+    assert [example.tokens.count(word) for word in example.candidates] == [2, 1, 4, 0]
+    assert "熊猫" in make_example("熊猫看见了猫。", "___跑了。", candidates=["猫", "狗"]).tokens
+
+
+def test_an_answer_stays_whole_and_changes_no_token():
+    example = make_example(RAW, QUESTION, "一只狐狸")
+    assert (example.answer, example.document) == ("一只狐狸", make_example(RAW, QUESTION).document)

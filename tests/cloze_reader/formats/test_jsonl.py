@@ -98,7 +98,6 @@ def test_a_token_of_the_document_is_never_split_as_an_answer():
         (GOOD | {"document": " "}, "the question has no document"),
         (GOOD | {"document": None}, "the question has no document"),
         (GOOD | {"document": [4, 8]}, "the document is '[4, 8]'"),
-        (GOOD | {"document": "有一只狐狸很自大，大家都不喜欢他。"}, "the Chinese document is not segmented"),
         (GOOD | {"document": "half \ud83d"}, "the document holds bytes that are not UTF-8"),
         ({"body": "a", "question": "b"}, 'there is no "document" among the keys'),
         ("7", "expected a record"),

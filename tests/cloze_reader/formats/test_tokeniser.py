@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from cloze_reader.data.prose import read_prose
 from cloze_reader.formats.tokeniser import split_sentences, tokenise
-from cloze_reader.formats.written import detokenise
+from cloze_reader.formats.written import detokenise, sentence_texts
 from tests.support import shared
 
 
@@ -26,6 +26,29 @@ from tests.support import shared
 )
 def test_cbts_conventions(text, sentences):
     assert " / ".join(map(" ".join, tokenise(text))) == sentences
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Gov. Hale came on Jan. 5 for the No. 2 ferry. | He met Jan. | No. | He left.",
+        "He moved to the U.S. | Anna Berg stayed.",
+        "He met U.S. President Hale, the U.S. Army and the U.S. Pacific Fleet at 5 p.m. Monday.",
+        "He sold Norvik Inc. | Dana left at 5 p.m. | The Norvik Inc. Vice President stayed.",
+        "J. K. Hale took vitamin C. | It helped St. Olav.",
+        "Ferry Link Reopens After A Long And Stormy Winter\n| Ingrid Solvang opened it.",
+        "Ferry link reopens\n| By Anna Berg\n| OSLO, Jan. 5\n| Ingrid Solvang opened the ferry link again.",
+        "It was opened by Ingrid\nSolvang, the mayor of\nOslo. | It is in\nBergen now.",
+    ],
+)
+def test_sentences_end_after_headings_and_some_abbreviations(text):
+    found = sentence_texts(tokenise(plain := text.replace("| ", "")), plain)
+    assert found == text.split("| ")
+
+
+def test_books_keep_cbts_own_sentence_ends():
+    sentences = tokenise("A Title\nGov. Hale left the U.S. He is No. 2 now.", as_cbt=True)
+    assert " / ".join(map(" ".join, sentences)) == "A Title Gov . / Hale left the U.S. He is No . / 2 now ."
 
 
 def test_tokenised_text_is_left_as_it_is():
@@ -57,7 +80,7 @@ def test_splitting_sentences_keeps_every_token(tokens):
 @pytest.mark.slow
 def test_it_reproduces_most_of_cbts_own_sentences_from_the_raw_books():
     books = shared("data/cbt/gutenberg_books/test").iterdir()
-    ours = {" ".join(words) for book in books for words in tokenise(read_prose(book))}
+    ours = {" ".join(words) for book in books for words in tokenise(read_prose(book), as_cbt=True)}
     theirs = shared("data/cbt/official/cbt_test.txt").read_text().splitlines()
     assert sum(line in ours for line in theirs) / len(theirs) > 0.94
 
