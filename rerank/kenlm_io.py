@@ -116,8 +116,8 @@ def _explain(complaint: str, path: AnyPath) -> UserError:
         python = shlex.quote(sys.executable)  # this environment's, which may have no pip yet
         return UserError(
             f"the model has order {needed}, but KenLM was built for order {built} at most; rebuild it with: "
-            f"{python} -m ensurepip && {python} -m pip install --force-reinstall --no-deps --no-cache-dir "
-            f"--config-settings=--build-option=--max_order={needed} kenlm==0.3.0"
+            f"{python} -m ensurepip && "
+            f"MAX_ORDER={needed} {python} -m pip install --force-reinstall --no-cache-dir kenlm==0.3.0"
         )
     cause = " ".join(complaint.split("\n", 1)[-1].split())[:200]  # its first line is a place in the C++
     return UserError(f"KenLM cannot read it ({cause!r}); give a whole ARPA file or KenLM binary", path)

@@ -50,12 +50,25 @@ def test_common_names_stay_out_of_the_top_of_site_packages(wheel):
     assert tops == {"cloze_reader", "rerank", "theano_backend", "nn_layers.py", "aoa_layers.py"}
 
 
-@pytest.mark.parametrize("source", ["wheel", "git_url"])
-def test_the_installed_commands_work_beside_a_users_own_utils(request, source, tiny_sample, tmp_path):
-    options = re.search(r"^uv tool install (.*) \S+$", (ROOT / "README.md").read_text("utf-8"), re.M)[1]
-    places = {"UV_TOOL_DIR": tmp_path / "tools", "UV_TOOL_BIN_DIR": tmp_path / "bin"}
+def with_uv(source, folder):
+    """By the README's command, with any variables that it sets."""
+    readme = (ROOT / "README.md").read_text("utf-8")
+    variables, options = re.search(r"^((?:\w+=\S+ )*)uv tool install (.*) SOURCE$", readme, re.M).groups()
     options = options.replace("--python 3.11", f"--python {sys.executable}").split()
-    call(UV, "tool", "install", *options, request.getfixturevalue(source), cwd=tmp_path, **places)
+    places = {"UV_TOOL_DIR": folder / "tools", "UV_TOOL_BIN_DIR": folder / "bin"}
+    call("env", *variables.split(), UV, "tool", "install", *options, source, cwd=folder, **places)
+
+
+def with_pip(source, folder):
+    call(UV, "venv", "--seed", "--no-project", "--python", sys.executable, folder)
+    call(folder / "bin/pip", "install", "--no-cache-dir", source, cwd=folder, MAX_ORDER=10)
+
+
+@pytest.mark.parametrize(("install", "source"), [(with_uv, "wheel"), (with_pip, "git_url")])
+def test_the_installed_commands_work_beside_a_users_own_utils(
+    request, install, source, tiny_sample, tmp_path
+):
+    install(request.getfixturevalue(source), tmp_path)
 
     (home := tmp_path / "my work").mkdir()
     for name in ("utils", "config", "main", "ask"):

@@ -55,8 +55,8 @@ def test_the_installed_kenlm_reads_order_eight():
 def test_an_order_beyond_the_build_gets_the_command_that_fixes_it():
     with pytest.raises(UserError, match=r"has order 99, but KenLM was built for order \d+ at most") as error:
         check_order(99)
-    assert f"{shlex.quote(sys.executable)} -m pip install" in str(error.value)
-    assert "--no-cache-dir --config-settings=--build-option=--max_order=99 kenlm" in str(error.value)
+    pip = f"{shlex.quote(sys.executable)} -m pip"
+    assert f"MAX_ORDER=99 {pip} install --force-reinstall --no-cache-dir kenlm" in str(error.value)
 
 
 @given(SENTENCES, st.integers(2, 8), st.lists(SENTENCES, min_size=1, max_size=3))

@@ -248,7 +248,7 @@ def test_warns_when_tuned_on_the_training_text(world, tmp_path, capsys):
     [
         (["--features", "magic"], "invalid choice: 'magic'"),
         (["--order", 1], "--order: '1' is not a whole number from 2"),
-        (["--order", 99], "--max_order=99"),
+        (["--order", 99], "MAX_ORDER=99"),
         (["--nbest", "five"], "--nbest: 'five' is not a whole number"),
         (["--memory", "8GB"], "is not a number of gigabytes"),
         (["--memory", "nan"], "is not a number of gigabytes"),
