@@ -1,4 +1,4 @@
-"""A second pass that proof-reads a reader's best answers in their sentence (Cui et al. 2017)."""
+"""Re-ranks a reader's best answers by how well each fits the query's sentence (Cui et al. 2017)."""
 
 from rerank.features import FEATURES, LEARNERS, Models, filled
 from rerank.reranker import Reranker

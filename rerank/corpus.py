@@ -25,7 +25,7 @@ _LOOKS_LIKE_MARKER = re.compile(r"\\*(<unk>|<UNK>|<s>|</s>|)")
 _CONTROL_PICTURES = {code: 0x2400 + code for code in range(ord(" ") + 1)}
 
 _GB = 10**9
-# Rounded up from the peaks in docs/reranking.md.
+# For the estimate of memory. They are rounded up from measured peaks.
 _FIXED_BYTES = 0.25 * _GB  # Python, its libraries, Numba's compiler and the vocabulary
 _WORKING_BYTES_PER_TOKEN = 150  # sorting and interpolating one order, while the classes are made
 _BYTES_PER_NGRAM = 20
@@ -36,7 +36,7 @@ _JOINT = "\0"  # between the words of a sentence; no text file holds it
 
 @lru_cache(maxsize=1 << 17)
 def escape(word: str) -> str:
-    """Spell a word so that KenLM takes it for one ordinary word, even if it is "<s>" or holds a space."""
+    """Spell a word so that KenLM reads it as one ordinary word, even if it is "<s>" or has a space."""
     return "\\" + word if _LOOKS_LIKE_MARKER.fullmatch(word) else word.translate(_CONTROL_PICTURES)
 
 
@@ -54,9 +54,8 @@ class Text:
         return cls(MARKERS + list(map(escape, vocabulary)), np.frombuffer(ids, np.intc))
 
     def sentences(self) -> Iterator[list[str]]:
-        for start, end in zip(
-            np.flatnonzero(self.ids == START), np.flatnonzero(self.ids == END), strict=True
-        ):
+        starts, ends = np.flatnonzero(self.ids == START), np.flatnonzero(self.ids == END)
+        for start, end in zip(starts, ends, strict=True):
             yield [self.words[word] for word in self.ids[start + 1 : end].tolist()]
 
     def renamed(self, names: Sequence[str]) -> "Text":
@@ -68,7 +67,7 @@ class Text:
 
 def anonymous(sentence: Sequence[str]) -> list[str]:
     """Make all entity markers one word: their numbers mean nothing outside their own document."""
-    if ENTITY_PREFIX not in " ".join(sentence):  # much quicker than asking of each word
+    if ENTITY_PREFIX not in " ".join(sentence):  # much faster than testing each word
         return list(sentence)
     return [ENTITY_PREFIX if is_entity(word) else word for word in sentence]
 
@@ -111,23 +110,22 @@ def distinct_sentences(
 ) -> tuple[list[str], float]:
     """The sentences of a random share of the documents, with at most `limit` tokens, and that share.
 
-    Each document draws a lot from its own text, so one that recurs with another question draws the same.
-    Whenever the sentences grow too many, the bar that a lot must stay under is lowered; so one pass is
-    enough, and never holds much more than the limit.
+    A document is kept if a hash of its text, from 0 to 1, is below a threshold. The threshold is lowered
+    whenever there are too many tokens, so one pass is enough, and never holds much more than the limit.
     """
     sentences = DistinctSentences[str](length=lambda sentence: sentence.count(_JOINT) + 3)  # <s> and </s> too
-    bar, previous, pack = 1.0, None, _pack_anonymous if merge_markers else _JOINT.join
+    share, previous, pack = 1.0, None, _pack_anonymous if merge_markers else _JOINT.join
     for example in examples:
         if example.document == previous:
             continue
         previous = example.document
-        if (lot := _draw_lot(example, seed)) < bar:
+        if (lot := _document_hash(example, seed)) < share:
             sentences.add(map(pack, filter(None, example.sentences)), lot)
         if sentences.tokens > 1.5 * limit:
-            bar = sentences.trim(limit)
+            share = sentences.trim(limit)
     if sentences.tokens > limit:
-        bar = sentences.trim(limit)
-    return list(sentences.lots), bar
+        share = sentences.trim(limit)
+    return list(sentences.lots), share
 
 
 def _pack_anonymous(words: list[str]) -> str:
@@ -135,6 +133,6 @@ def _pack_anonymous(words: list[str]) -> str:
     return _JOINT.join(anonymous(words)) if ENTITY_PREFIX in sentence else sentence
 
 
-def _draw_lot(example: Example, seed: int) -> float:
+def _document_hash(example: Example, seed: int) -> float:
     text = " ".join([str(seed), *map(" ".join, example.document)])
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:6]) / 2**48

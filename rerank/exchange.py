@@ -5,7 +5,7 @@
 where N counts class bigrams. Sentence boundaries are one more class, which no word may join, so every
 class is as often on the left as on the right.
 
-Numba compiles the loops afresh in each process. That is quick, and needs no folder that can be written.
+Numba compiles the loops again in each process. That is quick, and needs no writable cache folder.
 """
 
 from typing import NamedTuple
@@ -25,13 +25,14 @@ class Exchange(NamedTuple):
     class_of: np.ndarray  # (words,)
     frequency: np.ndarray  # (words,)
     repeats: np.ndarray  # (words,): how often each follows itself, as in "very very"
-    # Entries first[w] to first[w + 1] are the other words beside w, with `words` added to those after it.
+    # A sparse matrix: entries first[w] to first[w + 1] list the other words next to w, and how many times.
+    # A neighbour that follows w has the vocabulary's size added to its id.
     first: np.ndarray
     neighbour: np.ndarray
     times: np.ndarray
     pairs: np.ndarray  # (2 width, width): N above its transpose, so a neighbouring class's counts are a row
     size: np.ndarray  # (width,): tokens in each class
-    f: np.ndarray  # a table is faster than the logarithm
+    f: np.ndarray  # a table of n ln n, which is faster than the logarithm
 
     @classmethod
     def at_random(cls, text: Text, classes: int, seed: int) -> "Exchange":
@@ -97,7 +98,7 @@ def _move(state: Exchange, words: np.ndarray, beside: np.ndarray, rows: np.ndarr
 
 @njit
 def _gains(state: Exchange, word: int, beside: np.ndarray, rows: np.ndarray, gain: np.ndarray) -> None:
-    """What the objective gains if a word that is in no class joins each of them."""
+    """For each class, how much the objective rises if the word, now in no class, joins it."""
     f, pairs, width = state.f, state.pairs, len(state.size)
     frequency, repeats = state.frequency[word], state.repeats[word]
     for c in range(width):

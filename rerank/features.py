@@ -1,7 +1,7 @@
 """The features. Each gives one finite number to every candidate; the paper's are natural logarithms.
 
-To add your own, write a function like these, put it in FEATURES and name it in --features. If it
-learns from the training text, put the function that learns in LEARNERS too.
+To add your own, write a function like these, put it in FEATURES and name it in --features. If the feature
+needs statistics of the training text, put a function that gathers them in LEARNERS.
 """
 
 import math
@@ -80,5 +80,5 @@ FEATURES: dict[str, Callable[[Example, Sequence[Choice], Models], Sequence[float
     "in_query": in_query,
 }
 
-# By feature: from the training sentences to anything that JSON can hold, which is stored in the folder.
+# For a feature's name, a function of the training sentences. Its result is stored, as JSON, in the folder.
 LEARNERS: dict[str, Callable[[Iterable[list[str]]], Any]] = {}

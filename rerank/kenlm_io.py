@@ -33,10 +33,11 @@ class LanguageModel:
 
     def __init__(self, path: AnyPath, copied_from: AnyPath | None = None, *, temporary: bool = False):
         config = kenlm.Config()
-        # One question touches a few pages of a stored binary. To map a new file would send it to the disk.
+        # A stored model is mapped, since a question needs few of its pages. Mapping a temporary one would
+        # write it to disk.
         config.load_method = kenlm.LoadMethod.READ if temporary else kenlm.LoadMethod.LAZY
         try:
-            with nullcontext() if temporary else _quiet():  # KenLM has no advice on our own binaries
+            with nullcontext() if temporary else _quiet():  # KenLM prints nothing for our binaries
                 self._model = kenlm.Model(os.fsencode(path), config)
         except (OSError, UnicodeError) as error:
             raise _explain(str(error.__cause__ or error), copied_from or path) from None
@@ -65,12 +66,12 @@ class LanguageModel:
 
 @lru_cache
 def _scratch_file(process: int, thread: int) -> IO[bytes]:
-    """KenLM reads only files, and to write one again is much quicker than to make another."""
+    """KenLM loads models only from files, and overwriting a file is much faster than creating one."""
     return tempfile.NamedTemporaryFile(prefix="rerank-")
 
 
 def local_scores(document: Iterable[Sequence[str]], order: int, sentences: list[list[str]]) -> list[float]:
-    """The sentences' scores under a model of one document, which is estimated only as far as they need."""
+    """The sentences' scores under a model of one document. Only the orders that they need are estimated."""
     return _local_model(tuple(map(tuple, document)), order).scores(sentences)
 
 
@@ -83,7 +84,7 @@ class _LocalModel:
         self.models: dict[int, LanguageModel] = {}  # by highest order
 
     def scores(self, sentences: list[list[str]]) -> list[float]:
-        # No longer n-gram is looked up, but the back-off of the longest comes from the order above it.
+        # Longer n-grams cannot match, but the longest match takes its back-off weight from the next order.
         needed = min(self._longest_match(sentences) + 1, self.order)
         highest = max(needed, *self.models, 2)
         if highest not in self.models:
@@ -102,7 +103,7 @@ class _LocalModel:
         return longest
 
 
-_local_model = lru_cache(maxsize=4)(_LocalModel)  # questions about one document usually stand together
+_local_model = lru_cache(maxsize=4)(_LocalModel)  # questions about one document are usually adjacent
 
 
 def check_order(order: int) -> None:
@@ -119,14 +120,14 @@ def _explain(complaint: str, path: AnyPath) -> UserError:
             f"{python} -m ensurepip && "
             f"MAX_ORDER={needed} {python} -m pip install --force-reinstall --no-cache-dir kenlm==0.3.0"
         )
-    cause = " ".join(complaint.split("\n", 1)[-1].split())[:200]  # its first line is a place in the C++
+    cause = " ".join(complaint.split("\n", 1)[-1].split())[:200]  # its first line only names a C++ file
     return UserError(f"KenLM cannot read it ({cause!r}); give a whole ARPA file or KenLM binary", path)
 
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """KenLM writes advice straight to the process's standard error, and not all of it has a switch."""
-    with _STANDARD_ERROR:  # or a second thread would save the first one's /dev/null, and put that back
+    """Silence standard error. KenLM writes advice there, and no setting turns all of it off."""
+    with _STANDARD_ERROR:  # otherwise a second thread could save /dev/null as the stream to restore
         sys.stderr.flush()
         saved = os.dup(2)
         try:
@@ -155,7 +156,7 @@ def write_arpa(model: NgramModel, path: Path) -> None:
 
 
 def copy_arpa(source: AnyPath, target: Path) -> None:
-    """Check a user's file, and spell it the one way that KenLM reads: unpacked, with tabs, no preamble."""
+    """Check a user's file, and write it as KenLM needs it: uncompressed, with tabs, and no preamble."""
     lines = read_lines(source)
     if not any(line.strip() == "\\data\\" for _, line in lines):
         raise UserError("has no \\data\\ line; give an ARPA file or a KenLM binary", source)
@@ -180,7 +181,7 @@ def copy_arpa(source: AnyPath, target: Path) -> None:
             else:
                 expected = f"a log probability, a {len(found)}-gram and perhaps a back-off"
                 cause = f"expected {expected if found else 'ngram N=COUNT'}"
-                raise UserError(f"{cause}; mend the line, or make the model again", source, number)
+                raise UserError(f"{cause}; correct the line, or make the model again", source, number)
         else:
             raise UserError("is cut short, as it has no \\end\\ line; copy it again", source)
         file.write(b"\n\\end\\\n")
@@ -189,7 +190,7 @@ def copy_arpa(source: AnyPath, target: Path) -> None:
             raise UserError("goes on after its \\end\\ line; give one model", source, number)
     if found != promised:
         cause = f"its header announces {promised} n-grams of each order, but it holds {found}"
-        raise UserError(f"{cause}; mend the header, or make the model again", source)
+        raise UserError(f"{cause}; correct the header, or make the model again", source)
 
 
 def _is_entry(fields: list[bytes], n: int) -> bool:
@@ -262,8 +263,8 @@ def _binary(model: NgramModel) -> Iterator[bytes | memoryview]:
     # <unk> has a bucket but no entry: whatever is not found is word 0.
     yield _hash_table(_WORD, size, hash_words(model.words[1:]), unigrams.word[1:])
 
-    # Below the top order, a probability's sign and a back-off of -0.0 tell KenLM that it may stop
-    # looking for a longer n-gram. Never saying so is always right.
+    # Below the top order, a negative sign on a probability, or a back-off of -0.0, tells KenLM that no longer
+    # n-gram exists. That only saves look-ups, so we never use either.
     weights = np.zeros((size + 1, 2), np.float32)
     weights[:size, 0], weights[:size, 1] = np.abs(unigrams.log_prob), unigrams.log_backoff
     yield weights.data
@@ -284,7 +285,7 @@ def hash_words(words: list[str]) -> np.ndarray:
 
 
 def extend_keys(keys: np.ndarray, words: np.ndarray) -> np.ndarray:
-    """KenLM's hash of n-grams, from that of the rest of each and one more word. All are uint64."""
+    """KenLM's hashes of n-grams, from those of the (n - 1)-grams and one more word each. All are uint64."""
     return keys * _KEY_FACTOR ^ (words * _WORD_FACTOR + _WORD_FACTOR)
 
 
@@ -296,7 +297,7 @@ def _header(counts: list[int]) -> bytes:
 
 
 def _hash_table(entry: np.dtype, capacity: int, keys: np.ndarray, *values: np.ndarray) -> memoryview:
-    """Linear probing, all at once: in order of home bucket, each key takes the first free one from there."""
+    """Linear probing in NumPy: keys are sorted by home bucket, and each takes the next free bucket."""
     size = max(capacity + 1, int(_BUCKETS_PER_ENTRY * np.float32(capacity)))
     home = (keys % np.uint64(size)).view(np.int64)
     by_home, turn = home.argsort(), np.arange(len(keys))
@@ -314,7 +315,7 @@ def _hash_table(entry: np.dtype, capacity: int, keys: np.ndarray, *values: np.nd
 
 @lru_cache(maxsize=1 << 17)
 def _murmur(word: str) -> int:
-    """Austin Appleby's MurmurHash64A with seed 0, which is how KenLM names a word."""
+    """Austin Appleby's MurmurHash64A with seed 0, by which KenLM hashes words."""
     factor, mask = 0xC6A4A7935BD1E995, 2**64 - 1
     data = word.encode()
     state = len(data) * factor & mask

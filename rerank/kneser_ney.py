@@ -62,7 +62,7 @@ def estimate(text: Text, order: int, prune: Sequence[int] = (0,), highest: int |
             kept = grams.count > threshold
             context, suffix, word, adjusted = context[kept], suffix[kept], word[kept], adjusted[kept]
             if lower_kept is not None:
-                row = lower_kept.cumsum(dtype=np.int32) - 1  # where the order below stands after pruning
+                row = lower_kept.cumsum(dtype=np.int32) - 1  # the rows of the order below after pruning
                 context, suffix, total = row.take(context), row.take(suffix), total[lower_kept]
             lower_kept = kept
 
@@ -98,7 +98,7 @@ def _adjust(grams: _Counts, longer: _Counts | None) -> np.ndarray:
 
 
 def _count(text: Text, order: int) -> Iterator[_Counts]:
-    """The distinct n-grams of each order in turn. Naming one by (context's row, word) makes it one number."""
+    """The distinct n-grams of each order in turn. Each is coded as one number: (context's row, last word)."""
     size = len(text.words)
     empty = np.zeros(size, np.int32)
     yield _Counts(empty, empty, np.arange(size, dtype=np.int32), np.bincount(text.ids, minlength=size))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-STEP_LIMIT = 0.01  # C, and the epochs, as in Moses
+STEP_LIMIT = 0.01  # MIRA's C; this and EPOCHS are as in Moses
 EPOCHS = 60
 FOLDS = 4
 
@@ -23,7 +23,7 @@ def update(weights: np.ndarray, features: np.ndarray, gains: np.ndarray, limit: 
 def tune(
     features: Sequence[np.ndarray], gains: Sequence[np.ndarray], start: np.ndarray, seed: int
 ) -> np.ndarray:
-    """The averaged weights of the epoch that answers most lists rightly, or `start` if none beats it.
+    """The averaged weights of the epoch with the most right answers, or `start` if none beats it.
 
     Their absolute values sum to 1, unless all are 0.
     """
@@ -40,8 +40,8 @@ def tune(
         return right[np.arange(len(right)), weigh(padded, weights).argmax(axis=1)].sum()
 
     best, most = start, count_right(start)
-    # Start small: where a wrong answer leads by more than the gain, it is both hope and fear, and the
-    # list teaches nothing.
+    # Start with small weights. A wrong answer that leads by more than the gain is both the hope and the fear
+    # candidate, so its list would cause no update.
     weights, total = STEP_LIMIT * start * varies, np.zeros(len(start))
     random = np.random.default_rng(seed)
     for _ in range(EPOCHS):
@@ -58,9 +58,9 @@ def tune(
 def held_out_changes(
     features: Sequence[np.ndarray], gains: Sequence[np.ndarray], start: np.ndarray, seed: int
 ) -> tuple[int, int]:
-    """How many of the answers of `start` are (fixed, broken) by weights that were tuned on other lists."""
+    """By cross-validation, how many of the answers of `start` tuning fixes, and how many it breaks."""
     changes = []
-    # Neighbours stay together, since they often share a passage.
+    # Adjacent questions go in one fold, since they often share a passage.
     for fold in np.array_split(np.arange(len(features)), FOLDS):
         others = np.setdiff1d(np.arange(len(features)), fold)
         weights = tune([features[i] for i in others], [gains[i] for i in others], start, seed)

@@ -1,6 +1,6 @@
-"""Which questions a re-ranker has met before: in its training text, or in its tuning data.
+"""Finding test questions that overlap with a re-ranker's training text or its tuning data.
 
-Both are stored as sorted 64-bit hashes. The global model would not do, as pruning forgets rare 8-grams.
+Both are stored as sorted 64-bit hashes. The global model cannot serve, as pruning drops rare 8-grams.
 """
 
 import hashlib
@@ -28,7 +28,7 @@ def write_hashes(hashes: np.ndarray, path: Path) -> None:
 
 
 def leaked(examples: Sequence[Example], predictions: Sequence[Prediction], path: Path) -> list[bool]:
-    """Whether each gap, rightly filled, lies in an 8-gram of a training sentence."""
+    """For each question, whether an 8-gram that holds its right answer is in a training sentence."""
     seen = _read_hashes(path)
 
     def is_leaked(example: Example, answer: str) -> bool:
@@ -47,13 +47,13 @@ def count_tuned_on(examples: Sequence[Example], path: Path) -> int:
 
 
 def question_hashes(examples: Sequence[Example]) -> np.ndarray:
-    """Of each document and query, so that the file's name, format, order and answers do not matter."""
+    """A hash of each document and query, so that the file's name, format, order and answers do not matter."""
     texts = (" ".join([*example.tokens, *example.query]) for example in examples)
     return np.frombuffer(b"".join(hashlib.sha256(text.encode()).digest()[:8] for text in texts), "<u8")
 
 
 def _ngram_hashes(text: Text) -> np.ndarray:
-    """One for each run of LENGTH words within a sentence."""
+    """A hash for each run of LENGTH words within a sentence."""
     runs = max(len(text.ids) - LENGTH + 1, 0)
     word_hashes = hash_words(text.words)[text.ids]
     hashes, whole = np.zeros(runs, np.uint64), np.ones(runs, bool)

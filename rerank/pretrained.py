@@ -1,7 +1,7 @@
-"""A pretrained causal language model of Hugging Face's, as one more judge of a reader's answers.
+"""Scoring a reader's answers with a pretrained causal language model from Hugging Face.
 
-This goes beyond the papers. The model runs in another Python, pretrained_worker.py, which answers a
-line of JSON with a line of JSON.
+This goes beyond the papers. PyTorch needs a newer NumPy than Theano accepts, so the model runs in another
+Python process, pretrained_worker.py. Each request and each reply is a line of JSON.
 """
 
 import json
@@ -22,8 +22,8 @@ from cloze_reader.formats.example import Example
 from cloze_reader.formats.written import close_up_chinese, detokenise
 
 WORKER = Path(__file__).with_name("pretrained_worker.py")
-KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "4000000000"}  # saves a quarter of the time
-_HOLE = "X\0X"  # passes for a word, and is in no text
+KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "4000000000"}  # for glibc: a quarter faster
+_HOLE = "X\0X"  # marks the gap: it is detokenised like a word, and no text contains it
 
 
 def filled_texts(example: Example, words: Sequence[str]) -> tuple[str, list[str], bool]:
@@ -31,9 +31,8 @@ def filled_texts(example: Example, words: Sequence[str]) -> tuple[str, list[str]
     before, after = _around_gap(example)
     texts = []
     for token in words:
-        word = (
-            example.spell(token) if token != example.spell(token) or token.isalnum() else detokenise([token])
-        )
+        spelled = example.spell(token)
+        word = spelled if spelled != token or token.isalnum() else detokenise([token])
         is_attached = not token.isalnum() and " " not in detokenise(["so", token])  # a comma, or 's
         rest = after.removeprefix(".") if word.endswith(".") and word != "." else after  # Acme Corp.
         texts.append(close_up_chinese((before.rstrip() if is_attached else before) + word + rest))
@@ -42,11 +41,7 @@ def filled_texts(example: Example, words: Sequence[str]) -> tuple[str, list[str]
 
 def _around_gap(example: Example) -> tuple[str, str]:
     assert example.gap is not None
-    start, marker, rest = (
-        example.query[: example.gap],
-        example.query[example.gap],
-        example.query[example.gap + 1 :],
-    )
+    start, (marker, *rest) = example.query[: example.gap], example.query[example.gap :]
     # LAMBADA's query is the end of its passage, which must not be read twice.
     continues = bool(start) and not rest and example.tokens[-len(start) :] == start
     if not (example.written and (example.written.document or example.written.question)):
@@ -74,7 +69,7 @@ class PretrainedModel:
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=KEEP_MEMORY | os.environ
         )
         weakref.finalize(self, self._worker.communicate)  # it ends when its input does
-        self._turn = threading.Lock()  # replies do not say whose they are, so threads ask one at a time
+        self._turn = threading.Lock()  # a reply does not name its request, so threads ask one at a time
         self._reply()
 
     def scores(self, example: Example, words: Sequence[str]) -> list[float]:

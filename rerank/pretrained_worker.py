@@ -1,8 +1,8 @@
 """Runs a language model for pretrained.py, in a Python that has PyTorch, Transformers and nothing of ours.
 
-The arguments are the model and the file of kept scores. A line [context, texts, ends] gets a line with
-each text's log-probability past the context. With `ends`, that includes the chance that its last word ends
-there. A reply that is a string is an error's cause.
+The arguments are the model and the cache of scores. A request is a line [context, texts, ends]. The reply
+lists each text's log-probability after the context. With `ends`, that includes the probability that the
+text's last word ends there. A reply that is a string is an error message.
 """
 
 import copy
@@ -30,7 +30,7 @@ class Scorer:
         torch.set_grad_enabled(False)
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        # No code of the model's may run: not its classes, a pickle, or an attention that it names.
+        # Run no code from the model's repository: no custom class, pickle or attention kernel.
         safe = {"trust_remote_code": False, "weights_only": True, "attn_implementation": "eager"}
         self.model, loading = transformers.AutoModelForCausalLM.from_pretrained(
             name, dtype=torch.float32, output_loading_info=True, **safe
@@ -38,7 +38,7 @@ class Scorer:
         with suppress(ValueError):  # quicker, where the architecture has it
             self.model.set_attn_implementation("sdpa")
         self.tokeniser = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        # Transformers also loads a model such as BERT, which sees the word that it is asked for.
+        # Transformers also loads a model such as BERT, which can see the word that it must predict.
         one, other = self.model(torch.tensor([[1, 2], [1, 3]])).logits[:, 0]
         if loading["missing_keys"] or not torch.allclose(one, other, atol=1e-3):
             raise ValueError("it is not a whole left-to-right model")
@@ -53,7 +53,7 @@ class Scorer:
         for weights in self.model.parameters():
             self.identity.update(weights.contiguous().numpy().data)
         for layer in self.model.modules():
-            if type(layer) is transformers.activations.NewGELUActivation:  # the same, in one pass for eight
+            if type(layer) is transformers.activations.NewGELUActivation:  # the same function, in one pass
                 layer.forward = partial(torch.nn.functional.gelu, approximate="tanh")
 
     def move_to(self, device: str) -> None:
@@ -77,7 +77,7 @@ class Scorer:
 
     @cached_property
     def word_breaks(self) -> list[int]:
-        """The tokens that cannot go on with a word. Any may follow a Chinese word, which no space ends."""
+        """The tokens that cannot continue a word. Chinese has no spaces, so its tokens all count."""
         # Each is decoded after a letter, since some tokenisers drop the space at the start of a text.
         letter = self.tokeniser("a", add_special_tokens=False).input_ids
         ids = range(min(len(self.tokeniser), self.vocabulary_size))
@@ -166,7 +166,7 @@ def serve(name: str, kept_file: str) -> None:
         reply([])
         for line in sys.stdin:
             context, texts, ends = json.loads(line)
-            distinct = sorted(set(texts))  # so that another reader's order of the same words finds them
+            distinct = sorted(set(texts))  # so that the cache does not depend on the candidates' order
             (shared, endings), key = scorer.split(context, distinct), scorer.identity.copy()
             if max(chain(shared, *endings)) >= scorer.vocabulary_size:
                 reply("its tokeniser gives a token that its vocabulary lacks; use the model's own tokeniser")

@@ -7,7 +7,7 @@ import numpy as np
 
 from cloze_reader.common.errors import UserError
 from cloze_reader.common.files import AnyPath
-from cloze_reader.evaluation.predictions import Choice, Prediction
+from cloze_reader.evaluation.predictions import Prediction
 from cloze_reader.evaluation.significance import mcnemar_p
 from cloze_reader.formats.example import Example
 from rerank.features import FEATURES, Models
@@ -17,8 +17,8 @@ from rerank.store import load_models, read_manifest
 
 # Tuned for the small model and GPT-2, as docs/beyond.md says.
 SMALL_MODEL_WEIGHTS = {"reader": 0.39, "pretrained": 0.61}
-# Between these numbers of tuning questions, the weights must show a gain on questions that were held out.
-# Fewer cannot show one, and in more, a handful of weights cannot fit mere chance.
+# Between these numbers of tuning questions, the weights must show a gain in cross-validation.
+# Fewer questions cannot show a gain, and with more, a handful of weights cannot overfit.
 FEWEST_QUESTIONS, ENOUGH_QUESTIONS = 30, 1_000
 
 
@@ -41,7 +41,7 @@ class Reranker:
 
     @classmethod
     def with_pretrained(cls, name: str) -> "Reranker":
-        """One that needs no training: the reader and a pretrained language model, by its name or folder."""
+        """Combine the reader with a pretrained language model, given by name or folder. Needs no training."""
         return cls(SMALL_MODEL_WEIGHTS, 30, Models(order=0, pretrained=PretrainedModel(name)))
 
     def rerank(self, example: Example, prediction: Prediction) -> Prediction:
@@ -49,9 +49,8 @@ class Reranker:
 
         Each `prob` is now the softmax of the weighted sums. The answer plays no part.
         """
-        return reorder(
-            example, score(example, prediction, list(self.weights), self.nbest, self.models), self.weights
-        )
+        scored = score(example, prediction, list(self.weights), self.nbest, self.models)
+        return reorder(example, scored, self.weights)
 
 
 def score(
@@ -76,7 +75,7 @@ def score(
 def tune_stages(
     examples: Sequence[Example], scored: Sequence[Prediction], features: Sequence[str], seed: int
 ) -> tuple[list[dict[str, float]], str | None]:
-    """The weights as each feature is added; or those that keep the reader's answers, and the reason why."""
+    """The weights as each feature is added. If tuning would overfit, the reader's alone, and the reason."""
     pairs = zip(examples, scored, strict=True)
     lists = [given for example, given in pairs if example.gap is not None and given.answer is not None]
     matrices = [feature_matrix(given, features) for given in lists]
@@ -110,14 +109,12 @@ def feature_matrix(scored: Prediction, features: Sequence[str]) -> np.ndarray:
 
 
 def reorder(example: Example, scored: Prediction, weights: dict[str, float]) -> Prediction:
-    """Ties keep the reader's order, and so does a query with no gap, where there is nothing to proof-read."""
+    """Sort the answers by their weighted sums. Ties, and a query with no gap, keep the reader's order."""
     if example.gap is None:
         return replace(scored, prediction=scored.nbest[0].word)
     sums = weigh(feature_matrix(scored, list(weights)), np.array(list(weights.values())))
     probs = softmax(sums)
-    choices: list[Choice] = [
-        replace(scored.nbest[row], prob=probs[row]) for row in np.argsort(-sums, kind="stable").tolist()
-    ]
+    choices = [replace(scored.nbest[row], prob=probs[row]) for row in np.argsort(-sums, kind="stable")]
     return replace(scored, prediction=choices[0].word, nbest=choices)
 
 

@@ -39,11 +39,8 @@ MANIFEST = "reranker.json"
 ROOT = Path(__file__).parents[1]
 # The code that makes the models. Its bytes are part of every recipe, so an edit to it makes them again.
 _MODULES = ("corpus", "exchange", "kenlm_io", "kneser_ney", "overlap", "store", "word_classes")
-_CODE = [
-    *(f"rerank/{name}.py" for name in _MODULES),
-    "cloze_reader/data/sentences.py",
-    "cloze_reader/formats/*.py",
-]
+_CODE = [f"rerank/{name}.py" for name in _MODULES]
+_CODE += ["cloze_reader/data/sentences.py", "cloze_reader/formats/*.py"]
 
 FileName = Annotated[str, Meta(pattern=r"\A[a-z]+\.[0-9a-f]+\.[a-z]+\Z")]
 Weights = Annotated[dict[str, float], Meta(min_length=1)]
@@ -53,7 +50,7 @@ Weights = Annotated[dict[str, float], Meta(min_length=1)]
 class Manifest:
     order: Annotated[int, Meta(ge=2)]
     nbest: Annotated[int, Meta(ge=1)]
-    stages: Annotated[list[Weights], Meta(min_length=1)]  # as each feature is added; the last are used
+    stages: Annotated[list[Weights], Meta(min_length=1)]  # as each feature is added; `apply` uses the last
     files: dict[FileName, int]  # each file's size
     checksums: dict[str, int] = field(default_factory=dict)  # folders from release 1.0 have none
     pretrained_lm: str | None = None  # its name on the Hub, or its folder
@@ -108,7 +105,7 @@ class Parts:
         self.started, self.stopped = time.monotonic(), False
 
     def gather(self) -> None:
-        """Fill the stage with what the features need, and with whatever else is stored and still fits."""
+        """Fill the staging folder with what the features need, and other stored parts that are up to date."""
         flags = self.flags
         with_global, with_class = "global" in flags.features, "class" in flags.features
         corpus = [fingerprint(flags.train_file), flags.format, flags.memory, flags.seed]
@@ -129,17 +126,15 @@ class Parts:
             clustering = None if flags.word_classes else pool.submit(self._part, *classes_part)
             try:
                 if not flags.global_lm:
-                    self._part("global", ["arpa", "kenlm"], corpus, self._estimate_global, with_global)
+                    self._part("global", ["arpa", "kenlm"], corpus, self._estimate, with_global)
                 if clustering:
                     clustering.result()
             finally:
                 self.stopped = True  # so that an error or Ctrl-C waits only for the end of a pass
         self._part("class", ["arpa", "kenlm"], [corpus, classes], self._estimate_class, with_class)
         # A learner may be defined anywhere, even in a notebook, so what it learned is never reused.
-        if learned := {
-            name: LEARNERS[name](self.text.sentences()) for name in flags.features if name in LEARNERS
-        }:
-            line = json.dumps(learned)
+        if learners := [name for name in flags.features if name in LEARNERS]:
+            line = json.dumps({name: LEARNERS[name](self.text.sentences()) for name in learners})
             write_lines(self.stage / file_name("learned", line, "json"), [line])
 
     def _part(
@@ -184,9 +179,6 @@ class Parts:
         classes = cluster(self.text, self.flags.classes, self.flags.class_passes, self.flags.seed, log)
         write_classes(zip(self.text.words[len(MARKERS) :], classes.tolist(), strict=True), path)
 
-    def _estimate_global(self, arpa: Path, binary: Path) -> None:
-        self._estimate(self.text, arpa, binary)
-
     def _estimate_class(self, arpa: Path, binary: Path) -> None:
         (path,) = self.stage.glob("classes.*")
         classes = read_classes(path)
@@ -194,10 +186,10 @@ class Parts:
         if set(names) == {NO_CLASS}:
             cause = f"lists no word of {self.flags.train_file}; give classes that were made from its text"
             raise UserError(cause, self.flags.word_classes)
-        self._estimate(self.text.renamed(names), arpa, binary)
+        self._estimate(arpa, binary, self.text.renamed(names))
 
-    def _estimate(self, text: Text, arpa: Path, binary: Path) -> None:
-        model = estimate(text, self.flags.order, self.flags.prune)
+    def _estimate(self, arpa: Path, binary: Path, text: Text | None = None) -> None:
+        model = estimate(text or self.text, self.flags.order, self.flags.prune)
         write_arpa(model, arpa)
         write_binary(model, binary)
 
@@ -213,15 +205,13 @@ def file_name(part: str, recipe: object, kind: str) -> str:
 def read_manifest(folder: AnyPath) -> Manifest:
     path = Path(folder, MANIFEST)
     if not path.is_file():
-        raise UserError(
-            f"is not a re-ranker, as it has no {MANIFEST}; `python -m rerank train` makes one", folder
-        )
+        raise UserError(f"is not a re-ranker (no {MANIFEST}); `python -m rerank train` makes one", folder)
     damaged = "is damaged; delete it and train the re-ranker again"
     return read_record(path, Manifest, FORMAT_VERSION, Manifest.is_consistent, damaged)
 
 
 def stored_files(folder: AnyPath) -> dict[str, Path]:
-    """The whole files of a re-ranker, by name."""
+    """A re-ranker's undamaged files, by name."""
     manifest = read_manifest(folder)
     return {name: Path(folder, name) for name in manifest.files if manifest.is_whole(Path(folder, name))}
 
@@ -258,7 +248,7 @@ def staging(folder: Path) -> Iterator[Path]:
 
 
 def publish(stage: Path, folder: Path, manifest: Manifest, keep: Sequence[AnyPath | None]) -> None:
-    """Put a staged re-ranker in place. The old one's files go, unless they are inputs to `keep`."""
+    """Put a staged re-ranker in place. The old one's files are deleted, except those in `keep`."""
     for name in manifest.files:
         with (stage / name).open("rb") as file:
             os.fsync(file.fileno())

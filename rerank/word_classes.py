@@ -1,4 +1,4 @@
-"""Word classes: making them, their file, and spelling a sentence with them."""
+"""Word classes: clustering, their file, and replacing a sentence's words with them."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -14,7 +14,7 @@ from rerank.corpus import MARKERS, Text, escape
 NO_CLASS = "none"  # the class of every word that is not listed
 
 _ENTRY = re.compile(r"[ \t]*([^ \t]+)[ \t]+([0-9]+)[ \t]*")  # a line of mkcls's format: word, class
-_SETTLED = 0.01  # a pass that moves a smaller share of the words is the last
+_SETTLED = 0.01  # stop after a pass that moves less than this share of the words
 
 
 def cluster(text: Text, classes: int, passes: int, seed: int, log: Callable[[str], object]) -> np.ndarray:

@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 
 fail() { echo "error: $*" >&2; exit 2; }
 
-# An older uv drops the setting that builds KenLM for 8-grams.
+# An older uv ignores the setting in pyproject.toml that builds KenLM for 8-grams.
 OLDEST_UV=0.8.1
 has_uv() { printf '%s\n' "$OLDEST_UV" "$(uv --version 2>/dev/null | cut -d ' ' -f 2)" | sort -V -C; }
 
@@ -65,7 +65,7 @@ lm_requirements() {
   local driver
   driver=$(nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/dev/null) || driver=
   if [[ $driver =~ ^[0-9]+ ]] && [ "${BASH_REMATCH[0]}" -lt 580 ]; then
-    # Later ones on PyPI come with CUDA 13, which needs driver 580.
+    # Later versions on PyPI come with CUDA 13, which needs driver 580.
     sed 's/^torch==.*/torch==2.10.0/' requirements-lm.txt
   else
     cat requirements-lm.txt
@@ -75,7 +75,7 @@ lm_requirements() {
 install_lm() {
   echo "Installing PyTorch and Transformers." >&2
   "$(find_uv)" venv --quiet --clear --seed --no-project --python .venv/bin/python .venv/lm
-  # pip, since a user's settings for it choose PyTorch's build.
+  # With pip and not uv, so that the user's pip settings choose PyTorch's build.
   lm_requirements >.venv/lm/requirements.txt
   .venv/lm/bin/python -m pip install --quiet -r .venv/lm/requirements.txt
 }

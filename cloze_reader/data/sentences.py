@@ -7,9 +7,10 @@ import numpy as np
 
 
 class DistinctSentences(Generic[AnyStr]):
-    """Sentences in order of first appearance, each packed into a string whose tokens `length` counts.
+    """Sentences in order of first appearance. Each is packed into a string, and `length` counts its tokens.
 
-    To sample whole documents, give each a lot from 0 to 1. A sentence holds the lowest lot of its documents.
+    To sample whole documents, give each a random number from 0 to 1, its `lot`, and call `trim`.
+    A sentence gets the lowest number among its documents, so it is kept if any of them is.
     """
 
     def __init__(self, length: Callable[[AnyStr], int]):
@@ -27,11 +28,11 @@ class DistinctSentences(Generic[AnyStr]):
                 lots[sentence] = lot
 
     def trim(self, limit: int) -> float:
-        """Drop the highest lots until at most `limit` tokens are left. Returns the lowest lot dropped."""
+        """Lower the sampling threshold until at most `limit` tokens are left, and return the threshold."""
         drawn = np.fromiter(self.lots.values(), float)
         lengths = np.fromiter(map(self.length, self.lots), int)
         by_lot = np.argsort(drawn)
-        bar = float(drawn[by_lot[np.searchsorted(lengths[by_lot].cumsum(), limit, side="right")]])
-        self.lots = {sentence: lot for sentence, lot in self.lots.items() if lot < bar}
-        self.tokens = int(lengths[drawn < bar].sum())
-        return bar
+        threshold = float(drawn[by_lot[np.searchsorted(lengths[by_lot].cumsum(), limit, side="right")]])
+        self.lots = {sentence: lot for sentence, lot in self.lots.items() if lot < threshold}
+        self.tokens = int(lengths[drawn < threshold].sum())
+        return threshold

@@ -47,9 +47,10 @@ def test_a_model_without_unk_does_not_drown_the_other_features(tmp_path):
 
 
 def test_the_installed_kenlm_reads_order_eight():
-    words = list("abcdefgh")
-    model = LanguageModel.of(Text.of([words]), 8)._model
-    assert max(length for _, length, _ in model.full_scores(" ".join(words))) == 8
+    text = Text.of(["a123456x", "b123456y"])  # only the word seven places back tells x from y
+    for order in 7, 8:
+        seen, unseen = LanguageModel.of(text, order).scores(["a123456x", "a123456y"])
+        assert (seen > unseen + 0.01) == (order == 8)
 
 
 def test_an_order_beyond_the_build_gets_the_command_that_fixes_it():

@@ -56,7 +56,7 @@ def test_a_failure_in_the_second_thread_stops_the_run(world, tmp_path, refused, 
     def fail(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(store.Parts, "_cluster", fail)
+    monkeypatch.setattr(store, "cluster", fail)
     assert "No space left on device" in refused(train, world, tmp_path / "new")
 
 

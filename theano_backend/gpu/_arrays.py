@@ -14,14 +14,14 @@ from pygpu.gpuarray import GpuArray
 from theano_backend._kernels import expect_shape
 from theano_backend.gpu._launch import c_type, context, dense, empty, groups_of, launch, zeros
 
-PART = 16384  # elements that one group reduces
+PART = 16384  # elements that one work group reduces
 PIECE = 128  # rows that one thread adds up
 
 
 def each(code: str, written: int = 1, /, **operands: GpuArray | np.ndarray | np.number) -> None:
     """Run C code on each element. It may change the first `written` operands, and the others are broadcast.
 
-    An operand on the host has one element, and goes along as a plain number.
+    An operand on the host must have one element, and is passed as a scalar.
     """
     for name, x in operands.items():
         if not isinstance(x, GpuArray) and x.dtype == bool:  # which pygpu cannot pass
@@ -100,12 +100,12 @@ def _for_blas(array: GpuArray) -> tuple[GpuArray, bool]:
     turned = array.transpose(*range(array.ndim - 2), array.ndim - 1, array.ndim - 2)
     turn = turned.flags.c_contiguous and not array.flags.c_contiguous
     array = turned if turn else array if array.flags.c_contiguous else array.copy("C")
-    # BLAS checks the step even of an axis of length 1, which may be anything; reshaping renews it.
+    # BLAS checks the stride even of an axis of length 1, which may be anything; reshaping resets it.
     return array.reshape(array.size).reshape(array.shape), turn
 
 
 def reduce(x: GpuArray, axes: Sequence[int], how: str) -> GpuArray:
-    """Combine along some axes, in one of the ways of kernels/combine.h."""
+    """Reduce along some axes. `how` is ADD, MULTIPLY, MAXIMUM or MINIMUM."""
     kept = [axis for axis in range(x.ndim) if axis not in axes]
     shape, width = [x.shape[axis] for axis in kept], math.prod(x.shape[axis] for axis in axes)
     if not width and how in ("MAXIMUM", "MINIMUM"):
@@ -137,7 +137,7 @@ def take_rows(table: GpuArray, rows: GpuArray) -> GpuArray:
 def add_rows(table: GpuArray, values: GpuArray, rows: GpuArray) -> GpuArray:
     """Add values[i] to row rows[i] of a dense `table`, in place.
 
-    The additions are sorted. Atomic ones would come in another order, and round differently, in every run.
+    The additions are sorted by row. Atomic additions would round differently in every run.
     """
     shape = (len(rows), *table.shape[1:])
     if (values.shape, values.dtype) != (shape, table.dtype):
@@ -151,7 +151,7 @@ def add_rows(table: GpuArray, values: GpuArray, rows: GpuArray) -> GpuArray:
 
 
 def _sorted_keys(rows: GpuArray, height: int) -> GpuArray:
-    """The keys of kernels/keys.h. Three launches sort any number, since each merges many runs at once."""
+    """The keys of kernels/keys.h, sorted. Three launches are enough, since each merges many runs at once."""
     size, source = len(rows), dense(rows)
     ways = int(math.cbrt(size)) + 1
     for done in range(3):
@@ -163,10 +163,8 @@ def _sorted_keys(rows: GpuArray, height: int) -> GpuArray:
 
 
 def count(numbers: range, dtype: str) -> GpuArray:
-    result = empty([len(numbers)], dtype)
-    launch(
-        "count", groups_of(len(numbers)), result, numbers.start, numbers.step, len(numbers), T=c_type(result)
-    )
+    result = empty([size := len(numbers)], dtype)
+    launch("count", groups_of(size), result, numbers.start, numbers.step, size, T=c_type(result))
     return result
 
 

@@ -8,7 +8,6 @@ import re
 from contextlib import redirect_stdout
 from functools import cache
 from importlib.util import find_spec
-from pathlib import Path
 from types import ModuleType
 
 import numpy as np
@@ -20,7 +19,7 @@ from theano_backend.gpu._libraries import SETUP, Unusable
 import theano
 from theano import configparser
 
-# How the CUDA driver, cuBLAS and OpenCL say it, through libgpuarray. The spelling is theirs.
+# How libgpuarray reports a full device for CUDA, cuBLAS and OpenCL. "ressource" is its spelling.
 NO_ROOM = rb"out of memory|ressource allocation failed|Memory object allocation failure|Invalid buffer size"
 
 
@@ -32,9 +31,9 @@ def device_name() -> str:
 
 
 def wait_for_device() -> None:
-    """A step returns as soon as its results are back, while its update may still be queued."""
+    """Wait for all queued work. A training step returns its loss while its update may still be queued."""
     if theano.config.device != "cpu":
-        # There is one queue, and a copy to the host waits for its turn.
+        # There is one queue, so a copy to the host waits for everything before it.
         np.asarray(importlib.import_module("theano_backend.gpu._launch").zeros([1]))
 
 
@@ -64,25 +63,25 @@ def _use(requested: str) -> None:
     if card:
         device, target = f"cuda{int(card[1] or 0)}", _libraries.load_cuda(int(card[1] or 0))
         # libgpuarray's cache does not tell all cards or compilers apart.
-        _fix("gpuarray.cache_path", str(Path(theano.config.compiledir) / f"gpuarray_kernels_{target}"))
-        remedy = "see with nvidia-smi that the card is free and in order"
+        _set_flag("gpuarray.cache_path", f"{theano.config.compiledir}/gpuarray_kernels_{target}")
+        remedy = "check with nvidia-smi that the card works and is free"
     else:
         device, remedy = requested, "see with clinfo -l which platforms and devices there are"
         _libraries.load_opencl()
-    _fix("print_active_device", False)
-    _fix("dnn.enabled", "False")  # Theano's binding predates every cuDNN that CUDA 12 has
-    _fix("gpuarray.single_stream", True)  # adapters/memory.cpp and cuBLAS's repeatable results depend on it
+    _set_flag("print_active_device", False)
+    _set_flag("dnn.enabled", "False")  # Theano's binding predates every cuDNN that CUDA 12 has
+    _set_flag("gpuarray.single_stream", True)  # for adapters/memory.cpp, and so that cuBLAS's results repeat
     gpuarray = importlib.import_module("theano.gpuarray")
     try:
-        # Theano leaves a variable there that would bar child processes from the card.
+        # Theano sets an environment variable that would stop child processes from opening the card.
         with own_environment(), redirect_stdout(io.StringIO()):
-            # -1 turns off libgpuarray's cache of blocks, and prints that it did. Ours takes its place.
+            # -1 turns off libgpuarray's memory cache, and prints a notice. adapters/memory.cpp replaces it.
             gpuarray.use(device, default_to_move_computation_to_gpu=False, preallocate=-1)
         pygpu.zeros(1, "float32", context=gpuarray.get_context(None)).sync()
     except (pygpu.gpuarray.GpuArrayException, MemoryError, RuntimeError, ValueError) as error:
         cause = error.args[0].decode() if error.args and isinstance(error.args[0], bytes) else str(error)
         raise Unusable(f"{cause.partition(os.linesep)[0][:200]}; {remedy}") from None
-    _fix("device", device)
+    _set_flag("device", device)
     _raise_memory_errors(pygpu, gpuarray.get_context(None).ptr)
     importlib.import_module("theano_backend.gpu._placement").move_graphs_to_device()
 
@@ -90,7 +89,7 @@ def _use(requested: str) -> None:
 def _raise_memory_errors(pygpu: ModuleType, context: int) -> None:
     """Have pygpu raise MemoryError for a full device, whether we called it or Theano did.
 
-    It has one class for nearly every failure, and sometimes drops the cause. libgpuarray still has it.
+    pygpu has one exception for nearly every failure, and may drop the cause, so we ask libgpuarray for it.
     """
     last_error = ctypes.CDLL("libgpuarray.so.3").gpucontext_error
     last_error.restype = ctypes.c_char_p
@@ -103,6 +102,6 @@ def _raise_memory_errors(pygpu: ModuleType, context: int) -> None:
     pygpu.gpuarray.GpuArrayException.__init__ = check_cause
 
 
-def _fix(flag: str, value: object) -> None:
+def _set_flag(flag: str, value: object) -> None:
     """Set a flag, even one that Theano reads only at import."""
     next(option for option in configparser._config_var_list if option.fullname == flag).val = value

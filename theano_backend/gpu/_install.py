@@ -1,7 +1,7 @@
 """Install pygpu and libgpuarray into the running Python's environment. scripts/setup.sh --gpu runs this file.
 
 Neither is on PyPI. conda-forge's libgpuarray runs on any x86-64 Linux. Its pygpu stops at Python 3.10,
-but comes with the C that Cython made of it, which is compiled here after a few changes.
+but includes the C source that Cython generated, which is patched and compiled here.
 """
 
 import asyncio
@@ -83,8 +83,5 @@ if __name__ == "__main__":
         with tempfile.TemporaryDirectory() as scratch:
             install(Path(scratch))
     except Exception as error:  # rattler's errors have no common class
-        print(
-            f"error: could not install pygpu: {error}; check the network and gcc, and try again",
-            file=sys.stderr,
-        )
+        print(f"error: could not install pygpu: {error}; check the network and gcc", file=sys.stderr)
         sys.exit(2)

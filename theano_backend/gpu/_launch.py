@@ -11,7 +11,7 @@ from pygpu.gpuarray import GpuArray, GpuKernel
 from theano.gpuarray import get_context
 
 SOURCES = Path(__file__).with_name("kernels")
-THREADS = 256  # in a group, unless a kernel says otherwise; every GPU allows as many
+THREADS = 256  # in a work group, unless a kernel says otherwise; every GPU allows this many
 
 context = get_context(None)
 
@@ -38,13 +38,13 @@ def groups_of(size: int, group: int = THREADS) -> int:
 
 
 def launch(name: str, groups: int, *arguments: GpuArray | int | float, **constants: object) -> None:
-    """Run kernels/NAME.cl on a row of groups. Each constant becomes a macro."""
+    """Run kernels/NAME.cl on this many work groups. Each constant becomes a macro."""
     if groups:
         kernel(name, arguments, THREADS=THREADS, **constants)(*arguments, gs=groups, ls=THREADS)
 
 
 def kernel(name: str, arguments: Sequence[GpuArray | int | float], **constants: object) -> GpuKernel:
-    """The kernel, compiled for arguments like these. An int is a ga_long there, and a float a float."""
+    """The kernel, compiled for arguments like these. A Python int is passed as a ga_long."""
     return _compile(name, tuple(map(type, arguments)), tuple(constants.items()))
 
 

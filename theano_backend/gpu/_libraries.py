@@ -1,8 +1,8 @@
 """Load the vendors' libraries so that libgpuarray, which dates from 2018, finds them and can use them.
 
-It opens them by bare names such as libnvrtc.so, which drivers, containers and NVIDIA's wheels do not have.
-The loader answers such a request with any library in the process that bears the name. So each name is given
-to a tiny library that depends on the real one, and that may replace some of its functions (see adapters/).
+libgpuarray opens unversioned names such as libnvrtc.so, which drivers, containers and NVIDIA's wheels lack.
+The dynamic loader first looks for a loaded library with that soname. So for each name we build and load a
+tiny library that depends on the real one, and may replace some of its functions (see adapters/).
 """
 
 import ctypes
@@ -27,7 +27,7 @@ COMPUTE_CAPABILITY = (75, 76)  # the driver's numbers for the attributes "major"
 
 
 class Unusable(Exception):
-    """The cause, then the remedy."""
+    """The device cannot be used. The message gives the cause, then the remedy."""
 
 
 def load_opencl() -> None:
@@ -41,11 +41,10 @@ def load_opencl() -> None:
 
 
 def load_cuda(card: int) -> str:
-    """Load the driver, NVRTC and cuBLAS for a card. Returns a name for the code that they will produce."""
+    """Load the driver, NVRTC and cuBLAS for a card. Returns a name for the compiler and its target."""
     newest, capability = _ask_driver(card)
-    versions = " or ".join(str(version) for version in CUDA_VERSIONS if version <= newest)
-    problem = f"found no NVRTC and cuBLAS of CUDA {versions}; {SETUP}"
-    for version, nvrtc in _toolkits(newest):
+    versions = [version for version in CUDA_VERSIONS if version <= newest]
+    for version, nvrtc in _toolkits(versions):
         known = _architectures(nvrtc)
         if capability < min(known):
             remedy = "use a newer card" if version == CUDA_VERSIONS[0] else SETUP
@@ -65,16 +64,13 @@ def load_cuda(card: int) -> str:
             target.encode(), nvrtc.nvrtcCompileProgram, nvrtc[f"nvrtcGet{form}Size"], nvrtc[f"nvrtcGet{form}"]
         )
         return f"cuda{version}_{target}"
-    raise Unusable(problem)
+    raise Unusable(f"found no NVRTC and cuBLAS of CUDA {' or '.join(map(str, versions))}; {SETUP}")
 
 
 def _ask_driver(card: int) -> tuple[int, int]:
     """The newest CUDA that the driver runs, and the card's compute capability, as in 12 and 86."""
-    driver = _open("libcuda.so.1")
-    if not driver:
-        raise Unusable(
-            "no NVIDIA driver is installed (no libcuda.so.1); use a machine where nvidia-smi works"
-        )
+    if not (driver := _open("libcuda.so.1")):
+        raise Unusable("no NVIDIA driver is installed (no libcuda.so.1); run where nvidia-smi works")
 
     def ask(function: str, *arguments: int) -> int:
         answer = c_int()
@@ -95,34 +91,27 @@ def _ask_driver(card: int) -> tuple[int, int]:
         raise Unusable(f"the NVIDIA driver runs only CUDA {newest}; install driver 525 or later")
     if card >= count:
         raise Unusable(f"the driver shows {count} card(s), numbered from 0; check CUDA_VISIBLE_DEVICES")
-    major, minor = (
-        ask("cuDeviceGetAttribute", part, ask("cuDeviceGet", card)) for part in COMPUTE_CAPABILITY
-    )
+    device = ask("cuDeviceGet", card)
+    major, minor = (ask("cuDeviceGetAttribute", part, device) for part in COMPUTE_CAPABILITY)
     return newest, 10 * major + minor
 
 
-def _toolkits(newest: int) -> Iterator[tuple[int, ctypes.CDLL]]:
-    """Each installed version of CUDA that the driver runs, with its NVRTC. Loads its cuBLAS too."""
+def _toolkits(versions: list[int]) -> Iterator[tuple[int, ctypes.CDLL]]:
+    """Each of these versions of CUDA that is installed, with its NVRTC. Loads its cuBLAS too."""
     wheels = [folder for entry in sys.path for folder in sorted(Path(entry).glob("nvidia/*/lib"))]
     homes = [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"), "/usr/local/cuda"]
     toolkits = [Path(home) / name for home in homes if home for name in ("lib64", "lib")]
 
     def find(name: str) -> ctypes.CDLL | None:
-        for path in [
-            *(folder / name for folder in wheels),
-            Path(name),
-            *(folder / name for folder in toolkits),
-        ]:
-            if library := _open(path):
-                return library
-        return None
+        folders = *wheels, Path(), *toolkits  # with no folder, the loader searches its own path
+        return next(filter(None, (_open(folder / name) for folder in folders)), None)
 
-    for version in (version for version in CUDA_VERSIONS if version <= newest):
+    for version in versions:
         find(f"libcublasLt.so.{version}")
         if (nvrtc := find(f"libnvrtc.so.{version}")) and find(f"libcublas.so.{version}"):
             minor = c_int()
             nvrtc.nvrtcVersion(byref(c_int()), byref(minor))
-            # NVRTC opens this by name, and does not look beside itself.
+            # NVRTC opens this library by name, and does not look in its own folder.
             find(f"libnvrtc-builtins.so.{version}.{minor.value}")
             yield version, nvrtc
 
@@ -151,7 +140,7 @@ def _alias(name: str, real: str, *adapters: str) -> ctypes.CDLL:
     with lock_ctx():
         if not built.exists():
             with tempfile.TemporaryDirectory(dir=built.parent) as folder:
-                # Linking to an empty namesake records the dependency without the real library's path.
+                # Linking to an empty library of the same name records the dependency, but no path.
                 namesake, result = Path(folder) / "namesake.so", Path(folder) / name
                 _link(f"-Wl,-soname,{real}", "-o", namesake, "-x", "c++", os.devnull)
                 _link(f"-Wl,-soname,{name},--no-as-needed", namesake, "-o", result, "-x", "c++", *sources)

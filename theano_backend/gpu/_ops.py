@@ -1,7 +1,7 @@
-"""The form that each Theano op takes on the device. To add one, write a function under `@runs`.
+"""Each Theano op's implementation on the device, called its form. To add one, write a function under `@runs`.
 
-It gets the op's description (`.op`, and `.dtype` of the first result), then the node's inputs, and returns
-a new device array or a list of them. Only the views that the op itself declares may share an input's memory.
+The function gets a node (`.op`, and `.dtype` of the first result) and the op's inputs, and returns a new
+device array or a list of them. A result may share an input's memory only if the op declares it a view.
 """
 
 import math
@@ -26,14 +26,10 @@ import theano.tensor as T
 from theano import scalar
 from theano.compile import ops
 from theano.tensor import subtensor
+from theano.tensor.elemwise import CAReduce, Prod, Sum
 
 FLOATS = ("float32", "float64")
-COMBINATIONS = {
-    scalar.add: "ADD",
-    scalar.mul: "MULTIPLY",
-    scalar.maximum: "MAXIMUM",
-    scalar.minimum: "MINIMUM",
-}
+REDUCTIONS = {scalar.add: "ADD", scalar.mul: "MULTIPLY", scalar.maximum: "MAXIMUM", scalar.minimum: "MINIMUM"}
 NONE, FIRST, TWO, ALL, REST = slice(0), slice(1), slice(2), slice(None), slice(1, None)
 
 
@@ -41,10 +37,10 @@ NONE, FIRST, TWO, ALL, REST = slice(0), slice(1), slice(2), slice(None), slice(1
 class Form:
     run: Callable[..., Any]
     arrays: slice  # the inputs that are on the device; the others are shapes, axes and the like
-    suits: Callable[[theano.Apply], bool] = lambda node: True
-    takes_numbers: bool = False  # in the place of an array of one element
-    creates: bool = False  # an array out of nothing but numbers
-    measures: bool = False  # its result is a shape, for the host
+    suits: Callable[[theano.Apply], bool] = lambda node: True  # a node that it does not suit stays on the CPU
+    takes_numbers: bool = False  # an input of one element may stay on the host
+    creates: bool = False  # it makes an array from scalars, so it runs on the device even with no array input
+    measures: bool = False  # its result is a shape, which stays on the host
 
 
 _FORMS: dict[type, Form] = {}
@@ -157,7 +153,7 @@ def _c_code(op: scalar.ScalarOp, *dtypes: np.dtype | str) -> str | None:
     except (theano.gof.MethodNotDefined, NotImplementedError):
         return None
     support = "" if type(op).c_support_code is scalar.ScalarOp.c_support_code else op.c_support_code()
-    if op.nout > 1 or "(" in re.sub(r"#define .*", "", support):  # a macro may stand here, but no function
+    if op.nout > 1 or "(" in re.sub(r"#define .*", "", support):  # a kernel's body can hold no function
         return None
     code = re.sub(r"= (\w+) \?", r"= \1 != 0 ?", code)  # OpenCL takes no float as a condition
     return re.sub(r"\bnpy_(bool|[a-z]+\d+)\b", lambda name: dtype_to_ctype(name[1]), f"\n{support}\n{code}")
@@ -177,13 +173,10 @@ def _element_wise(node: Any, *operands: GpuArray | np.ndarray) -> GpuArray:
     return result
 
 
-@runs(
-    *(T.elemwise.CAReduce, T.elemwise.Sum, T.elemwise.Prod),
-    suits=lambda node: node.op.scalar_op in COMBINATIONS,
-)
+@runs(CAReduce, Sum, Prod, suits=lambda node: node.op.scalar_op in REDUCTIONS)
 def _reduce(node: Any, x: GpuArray) -> GpuArray:
     axes = range(x.ndim) if node.op.axis is None else node.op.axis
-    return _arrays.reduce(_arrays.cast(x, node.dtype), axes, COMBINATIONS[node.op.scalar_op])
+    return _arrays.reduce(_arrays.cast(x, node.dtype), axes, REDUCTIONS[node.op.scalar_op])
 
 
 @runs(T.basic.Dot, suits=_of_floats)
@@ -197,7 +190,7 @@ def _batched_dot(node: Any, a: GpuArray, b: GpuArray) -> GpuArray:
 
 
 def _product(a: GpuArray, b: GpuArray, stacked: int, dtype: str) -> GpuArray:
-    """Either side may have vectors for matrices."""
+    """Either operand may hold vectors instead of matrices. `stacked` is 1 if there is a batch axis."""
     shape = (*a.shape[:-1], *b.shape[stacked + 1 :])
     if a.ndim == stacked + 1:
         a = _arrays.reshape(a, (*a.shape[:-1], 1, a.shape[-1]))

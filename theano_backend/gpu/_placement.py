@@ -1,7 +1,7 @@
 """Move a graph to the device: every op that touches an array runs there, and shapes stay on the host.
 
-This takes the place of Theano's own GPU ops, of which many run only on CUDA, and so cannot be tested without
-a card. It also leaves nothing on the CPU without saying so.
+This replaces Theano's own GPU ops, many of which run only on CUDA and so cannot be tested without a card.
+An op that must stay on the CPU is named in a warning.
 """
 
 import logging
@@ -27,7 +27,7 @@ log = logging.getLogger("cloze_reader.device")
 def move_graphs_to_device() -> None:
     """From now on, do so for every function that Theano compiles."""
     optdb = theano.compile.optdb
-    optdb.register("cloze_device", _Mover(), 48.5, "fast_run", "fast_compile")  # where Theano's own stands
+    optdb.register("cloze_device", _Mover(), 48.5, "fast_run", "fast_compile")  # as Theano's own GPU pass
     optdb.remove_tags("BlasOpt", "fast_run", "fast_compile")  # it turns products into ops for the CPU's BLAS
 
 
@@ -48,7 +48,7 @@ class OnDevice(theano.Op):
         results = self.form.run(self, *inputs)
         results = results if isinstance(results, list) else [results]
         for variable, output, result in zip(node.outputs, outputs, results, strict=True):
-            # Theano frees an array after its last use. One with none, as `saved` in a prediction, would stay.
+            # Theano frees an array after its last use, so it would never free an unused result.
             output[0] = result if variable.clients else None
 
 
@@ -82,19 +82,18 @@ class _Mover(theano.gof.Optimizer):
         copy = _Copy(fgraph.inputs)
         for node in theano.gof.graph.io_toposort(fgraph.inputs, fgraph.outputs):
             copy.add(node)
-        pairs = [(old, copy.like(old)) for old in dict.fromkeys(fgraph.outputs)]
-        for place, old in enumerate(list(fgraph.outputs)):
-            fgraph.change_input("output", place, dict(pairs)[old], reason="move to the device")
+        for place, new in enumerate([copy.like(old) for old in fgraph.outputs]):
+            fgraph.change_input("output", place, new, reason="move to the device")
         fgraph.validate()
 
 
 class _Copy:
-    """A new graph, in which each old variable stands on the host, on the device, or on both."""
+    """A new graph, in which each old variable has a copy on the host, on the device, or on both."""
 
     def __init__(self, inputs: list[Variable]):
         self.host: dict[Variable, Variable] = {}
         self.device: dict[Variable, Variable] = {}
-        self.same: dict[Variable, Variable] = {}  # across the transfers that Theano wrote
+        self.same: dict[Variable, Variable] = {}  # the source of each transfer that Theano inserted
         # What is computed from these belongs on the device. The rest is arithmetic on shapes and counters.
         self.data = {x for x in inputs if getattr(x, "ndim", 0) or _is_on_device(x)}
 
@@ -125,10 +124,9 @@ class _Copy:
         inputs = []
         for place, x in enumerate(node.inputs):
             is_array = place in range(len(node.inputs))[form.arrays]
-            as_number = (
-                is_array and form.takes_numbers and all(x.broadcastable) and not self._made_on_device(x)
-            )
-            inputs.append(self._on_device(x) if is_array and not as_number else self._on_host(x))
+            if is_array and form.takes_numbers and all(x.broadcastable):  # one element: leave it where it is
+                is_array = self._made_on_device(x)
+            inputs.append(self._on_device(x) if is_array else self._on_host(x))
         outputs = [x.type() if form.measures else _device_type(x)() for x in node.outputs]
         self._record(node, theano.Apply(OnDevice(node.op, form, node.outputs[0].dtype), inputs, outputs))
         if not form.measures:
@@ -166,7 +164,7 @@ class _Copy:
 
 @cache
 def _warn(name: str) -> None:
-    log.warning(f"{name} has no form for the device; it runs on the CPU, and its arrays move at every step")
+    log.warning(f"{name} is not implemented on the device; it runs on the CPU, with copies at every step")
 
 
 def _is_on_device(x: Variable) -> bool:

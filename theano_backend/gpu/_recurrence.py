@@ -1,4 +1,4 @@
-"""The fused GRU and LSTM on the device. BLAS multiplies all tokens; our kernels step through time."""
+"""The fused GRU and LSTM on the device. BLAS projects the inputs, and our kernels step through time."""
 
 from collections.abc import Sequence
 
@@ -10,8 +10,8 @@ from theano_backend.gpu._arrays import join, product, reduce, reshape
 from theano_backend.gpu._launch import context, dense, empty, groups_of, kernel, zeros
 
 WARP = 32
-# One group reads all of W_hid at every step. Past this many floats, a launch a step should cost less.
-# No card has confirmed the number yet; time_launches.py times both ways.
+# In a single launch, each work group reads all of W_hid at every step. For more weights than this, one launch
+# for each time step should be faster. The number is an estimate; time_launches.py times both ways.
 MOST_WEIGHTS = 4 * 256 * 256
 THREADS = min(512, context.maxlsize0)
 LOCAL_FLOATS = min(48 * 1024, context.lmemsize) // 4 - 64
@@ -42,14 +42,7 @@ def backward(
     d_from_input, before = empty((count, mask.size, G)), empty((count, mask.size, H))
     d_from_hidden = d_from_input if op.cell == "lstm" else empty(d_from_input.shape)
     d_biases, carried = zeros((count, len(mask), len(biases[0]))), zeros((count, len(mask), 2 * H))
-    known = (
-        dense(mask),
-        join([W.T for W in W_hids], 0),
-        join(biases, 0),
-        dense(out),
-        dense(saved),
-        dense(d_out),
-    )
+    known = dense(mask), join([W.T for W in W_hids], 0), join(biases, 0), *map(dense, (out, saved, d_out))
     arguments = *known, d_from_input, d_from_hidden, before, d_biases, carried, op.clip
     _step_through("recurrence_backward", op, arguments, H, depth=G, blocks=1)
 
@@ -73,9 +66,9 @@ def _step_through(
 ) -> None:
     """Run a pass whose product at each step is of (batch, depth) and (depth, blocks H); see kernels/tile.h.
 
-    A small layer has a group for each sequence and direction, which loops over time in one launch.
-    A large one's units are spread over the whole device. Its groups need each other's states, and can wait
-    only between launches.
+    A small layer has a work group for each sequence and direction, which loops over time in one launch.
+    A large layer's units are spread over many groups. They need each other's states, and groups can wait for
+    each other only between launches, so each time step is a launch.
     """
     batch, time = arguments[0].shape
     if not batch * time:

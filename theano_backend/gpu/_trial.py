@@ -14,7 +14,6 @@ def try_device() -> str:
     x = theano.shared(matrix)
     (found,) = function([], [T.tanh(T.dot(x, x)).sum(1)])()
     if not np.allclose(found, np.tanh(matrix @ matrix).sum(1), atol=1e-4):
-        raise OSError(
-            f"{device_name()} gives wrong results; try another driver, or set THEANO_FLAGS=device=cpu"
-        )
+        remedy = "try another driver, or set THEANO_FLAGS=device=cpu"
+        raise OSError(f"{device_name()} gives wrong results; {remedy}")
     return device_name()

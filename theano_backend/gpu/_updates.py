@@ -23,7 +23,7 @@ STEPS = {
 def update(op: Update, step: np.ndarray, learning_rate: np.ndarray, *arrays: GpuArray) -> list[GpuArray]:
     groups = op._by_parameter([step, learning_rate, *arrays])
     weights = [group[0] for group in groups]
-    gradients = [_whole(group[0], *group[op.changed :]) for group in groups]
+    gradients = [_full_gradient(group[0], *group[op.changed :]) for group in groups]
     decays = list(map(np.float32, op.l2))
     scale = _clipping_factor(weights, gradients, decays, op.max_norm) if op.max_norm else np.float32(1)
     rate = float(learning_rate)
@@ -36,7 +36,7 @@ def update(op: Update, step: np.ndarray, learning_rate: np.ndarray, *arrays: Gpu
     return [array for group in groups for array in group[: op.changed]]
 
 
-def _whole(weights: GpuArray, gradient: GpuArray, rows: GpuArray | None = None) -> GpuArray:
+def _full_gradient(weights: GpuArray, gradient: GpuArray, rows: GpuArray | None = None) -> GpuArray:
     return gradient if rows is None else add_rows(zeros(weights.shape), gradient, rows)
 
 

@@ -4,7 +4,7 @@ THEANO_FLAGS=device=cuda python -m theano_backend.gpu.time_launches
 """
 
 import math
-import time
+import timeit
 from statistics import median
 
 import numpy as np
@@ -19,19 +19,19 @@ BATCH, EMBEDDING = 32, 384
 
 
 def seconds(hidden: int, most_weights: int, length: int = 500, repeats: int = 9) -> float:
-    """The median for the states and the gradients of both directions, after a run that compiles."""
+    """The median time of a bidirectional layer's forward and backward pass. The first run only compiles."""
     rng, layer = np.random.default_rng(0), ("gru", (False, True), math.inf)
     shapes = [(BATCH, length, EMBEDDING), (EMBEDDING, 3 * hidden), (hidden, 3 * hidden), (3 * hidden,)]
     inputs = [upload(np.ones((BATCH, length), np.float32))]
     inputs += [upload(rng.normal(0, 0.05, shape).astype(np.float32)) for shape in 2 * shapes]
     usual, _recurrence.MOST_WEIGHTS = _recurrence.MOST_WEIGHTS, most_weights
-    times = []
-    for _ in range(1 + repeats):
-        started = time.perf_counter()
+
+    def both_passes() -> None:
         states, saved = _recurrence.forward(Recurrence(*layer), *inputs)
         _recurrence.backward(RecurrenceGradient(*layer), states, saved, states, *inputs)
         wait_for_device()
-        times.append(time.perf_counter() - started)
+
+    times = timeit.repeat(both_passes, number=1, repeat=1 + repeats)
     _recurrence.MOST_WEIGHTS = usual
     return median(times[1:])
 

@@ -116,7 +116,7 @@ def test_an_op_with_no_device_form_runs_on_the_cpu_and_says_so(device):
     (found, crossings), warnings = device(jobs.with_warnings, jobs.expression, source, cases)
     jobs.assert_close(found, jobs.expression(source, cases)[0])
     assert len(crossings) == 2
-    assert [line.split(";")[0] for line in warnings] == ["SortOp has no form for the device"]
+    assert [line.split(";")[0] for line in warnings] == ["SortOp is not implemented on the device"]
 
 
 @settings(max_examples=6)

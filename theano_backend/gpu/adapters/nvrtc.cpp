@@ -1,6 +1,6 @@
-// Has NVRTC compile for the target that we choose, and hand over machine code where libgpuarray asks for PTX.
+// Makes NVRTC compile for the target that we choose, and return machine code where libgpuarray asks for PTX.
 // libgpuarray cuts an architecture to two digits, so that compute_120 becomes compute_12. And a driver refuses
-// the PTX of a compiler newer than itself, but runs the machine code of any with the same major version.
+// PTX from a compiler newer than itself, but runs machine code from any compiler of the same major version.
 #include <stdio.h>
 
 static int (*compile)(void* program, int count, const char* const* options);

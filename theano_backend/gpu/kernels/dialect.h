@@ -2,7 +2,7 @@
 #include "cluda.h"
 
 #ifdef __CUDACC__
-#define GROUP_KERNEL KERNEL __launch_bounds__(THREADS)  // holds the registers down to what THREADS can have
+#define GROUP_KERNEL KERNEL __launch_bounds__(THREADS)  // limits the registers, so that THREADS threads fit
 #define HELPER static __device__ __forceinline__
 #define global_barrier() __syncthreads()
 #else
@@ -14,5 +14,5 @@
 #define IN(type) GLOBAL_MEM const type*
 #define OUT(type) GLOBAL_MEM type*
 
-// The place of a thread among all of a one-dimensional launch.
+// A thread's index in a one-dimensional launch.
 #define PLACE ((ga_long)GID_0 * THREADS + LID_0)

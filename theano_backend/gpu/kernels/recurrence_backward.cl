@@ -5,8 +5,8 @@
 
 HELPER float clip(float value, float limit) { return value > limit ? limit : value < -limit ? -limit : value; }
 
-// Both cells set the gradients of their gates, and leave in `carried` those of the last step's h and c,
-// less the part through W_hid.
+// Both cells set the gradients of their gates, and leave in `carried` the gradients of the previous step's h and c,
+// without the part that flows through W_hid.
 HELPER void gru(float d_h, float h_before, IN(float) saved, float limit, float* d_x, float* d_hidden,
                 OUT(float) carried) {
     const float r = saved[0], u = saved[H], c = saved[2 * H];
@@ -60,7 +60,7 @@ GROUP_KERNEL void recurrence_backward(IN(float) mask, IN(float) W_hid_T, IN(floa
 #pragma unroll
             for (int gate = 0; gate < GATES; gate++) {
                 d_from_input[(token * GATES + gate) * H + UNIT] = d_x[gate];
-                if (!LSTM) d_from_hidden[(token * GATES + gate) * H + UNIT] = d_hidden[gate];  // or one array is both
+                if (!LSTM) d_from_hidden[(token * GATES + gate) * H + UNIT] = d_hidden[gate];  // an LSTM's two arrays are one
                 d_b[gate * H] += d_x[gate];
             }
         }

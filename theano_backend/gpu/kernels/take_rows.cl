@@ -1,4 +1,4 @@
-// out[i] = table[rows[i]]. To raise an error the host would have to wait, so a row outside the table is MISSING.
+// out[i] = table[rows[i]]. A row outside the table gives MISSING, since the host would have to wait to raise an error.
 #include "dialect.h"
 
 GROUP_KERNEL void take_rows(IN(T) table, IN(ROW) rows, OUT(T) out, ga_long height, ga_long width, ga_long size) {

@@ -7,7 +7,7 @@
 #define UNIT ((int)GID_0 * UNITS + THREAD % UNITS)
 #define FIRST_ROW ((int)GID_1 * ROWS)
 #define DIRECTION ((int)GID_2)
-#define STRIDE (BACKWARDS >> DIRECTION & 1 ? -1 : 1)  // from one step's place in time to the next's
+#define STRIDE (BACKWARDS >> DIRECTION & 1 ? -1 : 1)  // in tokens, from one time step to the next
 
 #define SCRATCH (ROWS * DEPTH > BLOCKS * ROWS * THREADS ? ROWS * DEPTH : BLOCKS * ROWS * THREADS)
 #define PARTIAL(block, row, team) ((((block) * ROWS + (row)) * SPLIT + (team)) * UNITS + THREAD % UNITS)
