@@ -5,21 +5,21 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from cloze_reader.common.cli import Parser, as_command, count, program, real, seed
+from cloze_reader.common.cli import Parser, as_command, count, program
 from cloze_reader.common.files import atomic, write_lines
 from cloze_reader.common.outputs import PAGE, PLOT, check_writable
-from cloze_reader.evaluation.predictions import describe_accuracy
-from cloze_reader.evaluation.significance import mcnemar_p, paired_bootstrap, wilson_interval
+from cloze_reader.evaluation.significance import wilson_interval
 from cloze_reader.formats import FORMATS
 from cloze_reader.report import analysis
 from cloze_reader.report.analysis import default_names, read_run, read_systems
+from cloze_reader.report.compare import compare
 from cloze_reader.report.pages import render
 
 PLOTS = ["learning_curves.png", *(f"accuracy_{name}.png" for name in analysis.ANALYSES)]
 
 
 def _parser(prog: str) -> Parser:
-    epilog = f"To test whether two predictions files really differ, see: {prog} compare --help"
+    epilog = f"To test whether two systems really differ, see: {prog} compare --help"
     parser = Parser(prog=prog, description=__doc__, epilog=epilog)
     several: dict = {"nargs": "+", "action": "extend", "default": []}
     inputs = parser.add_argument_group("inputs (predictions, metrics or both)")
@@ -87,41 +87,6 @@ def report(argv: Sequence[str], prog: str) -> None:
             with atomic(Path(args.plots_dir, name)) as partial:
                 partial.write_bytes(png)
             print("Wrote", Path(args.plots_dir, name))
-
-
-def compare(argv: Sequence[str], prog: str) -> None:
-    parser = Parser(prog=prog, description="Say whether two systems really differ on the same questions.")
-    files = parser.add_argument_group("files")
-    files.add_argument("--dev_file", required=True, help="the questions, with their answers")
-    files.add_argument("--format", choices=list(FORMATS), help="their format (default: recognise it)")
-    systems = "the two systems: predictions as JSON Lines, one bare answer a line, or a table's result file"
-    files.add_argument("--predictions_file", required=True, nargs=2, metavar="FILE", help=systems)
-    draws = parser.add_argument_group("bootstrap")
-    draws.add_argument("--resamples", type=real(100, 1_000_001, int), default=10_000, help="(default: 10000)")
-    draws.add_argument("--seed", type=seed, default=0, help="of the resampling (default: %(default)s)")
-    args = parser.parse_args(argv)
-
-    paths = args.predictions_file
-    examples, (first, second) = read_systems(args.dev_file, args.format, paths, default_names(paths))
-    pairs = list(zip(first.correct, second.correct, strict=True))
-    only_first, only_second = pairs.count((True, False)), pairs.count((False, True))
-    exact_p = mcnemar_p(only_first, only_second)
-    for ordinal, system in ("First", first), ("Second", second):
-        print(f"{ordinal}, {system.name}: {describe_accuracy(sum(system.correct), len(pairs))}")
-    print(f"Second minus first: {100 * (only_second - only_first) / len(pairs):+.2f} points")
-    disagreements = f"only the first right: {only_first}; only the second: {only_second}"
-    print(f"Exact McNemar test: p = {exact_p:.3g} ({disagreements})")
-
-    documents = analysis.number_documents(examples)
-    if max(documents) == 0:
-        print("Paired bootstrap: none, as all the questions are on one document")
-        return
-    bootstrap = paired_bootstrap(first.correct, second.correct, documents, args.resamples, args.seed)
-    interval = f"95 % interval {bootstrap.low:+.2f} to {bootstrap.high:+.2f} points"
-    settings = f"{max(documents) + 1} documents, {args.resamples} resamples, seed {args.seed}"
-    print(f"Paired bootstrap: p = {bootstrap.p:.3g}, {interval} ({settings})")
-    verdicts = ["Neither test finds", "Only one of the two tests finds", "Both tests find"]
-    print(verdicts[(exact_p < 0.05) + (bootstrap.p < 0.05)], "a difference at the 5 % level.")
 
 
 @as_command()

@@ -40,6 +40,56 @@ def test_one_document_cannot_be_resampled(tmp_path, capsys):
     assert "Paired bootstrap: none" in capsys.readouterr().out
 
 
+def over_seeds(folder, first, second):
+    """Each seed is right on so many of 100 questions."""
+    data = write_questions(folder / "questions.jsonl", [f"a b {n}" for n in range(100)], "a" * 100)
+    ours, theirs = (
+        [
+            write_guesses(folder / f"{name}{n}.jsonl", ("a" * right).ljust(100, "b"))
+            for n, right in enumerate(seeds)
+        ]
+        for name, seeds in [("old", first), ("new", second)]
+    )
+    return [
+        "compare",
+        "--dev_file",
+        data,
+        "--resamples",
+        "2000",
+        "--predictions_file",
+        *ours,
+        "--against",
+        *theirs,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "verdict"),
+    [
+        ([40, 42, 44], [70, 71, 75], "The second method is better"),
+        ([70, 71, 75], [40, 42, 44, 41], "The first method is better"),
+        ([40, 50, 60], [45, 52, 62], "No difference is found"),
+        ([40, 41, 42], [50, 70, 90], "There are too few seeds to tell: the spread"),
+        ([40, 42], [70, 71, 75], "There are too few seeds to tell: train"),
+        ([40], [70], "There are too few seeds to tell: train"),
+    ],
+)
+def test_two_methods_over_their_seeds(first, second, verdict, tmp_path, capsys):
+    main(over_seeds(tmp_path, first, second))
+    assert capsys.readouterr().out.splitlines()[-1].startswith(verdict)
+
+
+def test_each_seed_is_listed_and_counts_once(tmp_path, capsys, refused):
+    main(arguments := over_seeds(tmp_path, [40, 42, 44], [70]))
+    assert capsys.readouterr().out.splitlines()[:3] == [
+        "First: 42.00 ± 2.00 % (old0 40.00, old1 42.00, old2 44.00)",
+        "Second: 70.00 % (new0 70.00)",
+        "Second minus first: +28.00 points",
+    ]
+    assert "given twice" in refused(*arguments, arguments[-1])
+    assert "give two files" in refused(*arguments[:-2])
+
+
 def test_an_article_is_one_document_however_its_entities_are_numbered():
     texts = ["@entity1 met @entity2", "@entity1 left", "@entity7 met @entity0"]
     assert number_documents([Example([text.split()], [GAP]) for text in texts]) == [0, 1, 0]
