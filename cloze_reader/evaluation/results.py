@@ -3,7 +3,7 @@
 import base64
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
@@ -25,7 +25,7 @@ Counts = dict[str, list[int]]  # for each label, [right, asked]
 class Fingerprint:
     settings: str  # the flags, the content of files that they name, and the runs built on; not the seed
     data: str
-    source: str = ""  # unused; older results hold a hash of the source here
+    source: str = field(default="", compare=False)  # unused; older results have a hash of the source
 
 
 @dataclass(frozen=True)

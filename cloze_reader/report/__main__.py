@@ -3,39 +3,43 @@
 import base64
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from cloze_reader.common.cli import Parser, as_command, count, program
 from cloze_reader.common.files import atomic, write_lines
-from cloze_reader.common.outputs import PAGE, PLOT, check_writable
+from cloze_reader.common.outputs import PAGE, PICTURE, PLOT, check_writable
 from cloze_reader.evaluation.significance import wilson_interval
 from cloze_reader.formats import FORMATS
 from cloze_reader.report import analysis
-from cloze_reader.report.analysis import default_names, read_run, read_systems
+from cloze_reader.report.analysis import default_names, method_names, read_run, read_systems
 from cloze_reader.report.compare import compare
 from cloze_reader.report.pages import render
 
-PLOTS = ["learning_curves.png", *(f"accuracy_{name}.png" for name in analysis.ANALYSES)]
+PLOTS = ["learning_curves", "accuracy_by_confidence", *(f"accuracy_{name}" for name in analysis.ANALYSES)]
 
 
 def _parser(prog: str) -> Parser:
     epilog = f"To test whether two systems really differ, see: {prog} compare --help"
     parser = Parser(prog=prog, description=__doc__, epilog=epilog)
     several: dict = {"nargs": "+", "action": "extend", "default": []}
-    inputs = parser.add_argument_group("inputs (predictions, metrics or both)")
-    inputs.add_argument("--dev_file", help="the questions that the predictions answer")
-    inputs.add_argument("--format", choices=list(FORMATS), help="their format (default: recognise it)")
-    inputs.add_argument("--predictions_file", metavar="P", help="one for each model", **several)
-    inputs.add_argument("--metrics_file", metavar="M", help="each run's MODEL_FILE.metrics.jsonl", **several)
-    inputs.add_argument(
-        "--names", metavar="NAME", help="the models, in order (default: the files' names)", **several
+    add = parser.add_argument_group("inputs (predictions, metrics or both)").add_argument
+    add("--dev_file", help="the questions that the predictions answer")
+    add("--format", choices=list(FORMATS), help="their format (default: recognise it)")
+    add("--predictions_file", metavar="FILE", help="one for each model", **several)
+    add(
+        "--metrics_file",
+        metavar="FILE",
+        help="each run's MODEL_FILE.metrics.jsonl, or its result file",
+        **several,
     )
-    outputs = parser.add_argument_group("outputs")
-    outputs.add_argument("--output_file", default="report.html", help="the page (default: %(default)s)")
-    outputs.add_argument("--plots_dir", help="a folder in which to save the plots as PNG files too")
-    outputs.add_argument(
-        "--mistakes", type=count, default=10, help="shown for each model (default: %(default)s)"
-    )
+    names = "the models, in order; curves with the same name are averaged as seeds (default: from the files)"
+    add("--names", metavar="NAME", help=names, **several)
+    add = parser.add_argument_group("outputs").add_argument
+    add("--output_file", default="report.html", help="the page (default: %(default)s)")
+    add("--plots_dir", help="also save each plot as a file in this folder")
+    add("--plot_format", choices=["png", "pdf", "svg"], default="png", help="of those files (default: png)")
+    add("--mistakes", type=count, default=10, help="how many to show for each model (default: %(default)s)")
     return parser
 
 
@@ -49,25 +53,32 @@ def report(argv: Sequence[str], prog: str) -> None:
         parser.error("--predictions_file needs --dev_file, the questions that it answers")
     if args.names and len(args.names) != models:
         parser.error(f"--names has {len(args.names)} names for {models} models; give one for each")
+    if args.plot_format != "png" and not args.plots_dir:
+        parser.error("--plot_format needs --plots_dir, the folder for the plots")
     inputs = [args.dev_file, *args.predictions_file, *args.metrics_file]
-    for name in PLOTS if args.plots_dir else ():
-        check_writable(Path(args.plots_dir, name), PLOT, [*inputs, args.output_file])
+    files = {name: Path(args.plots_dir, f"{name}.{args.plot_format}") for name in PLOTS if args.plots_dir}
+    for path in files.values():
+        check_writable(path, PLOT if args.plot_format == "png" else PICTURE, [*inputs, args.output_file])
     check_writable(args.output_file, PAGE, inputs)
 
-    run_names = args.names or default_names(args.metrics_file)
+    run_names = args.names or method_names(args.metrics_file)
     runs = [read_run(path, name) for path, name in zip(args.metrics_file, run_names, strict=False)]
     paths = args.predictions_file
     names = args.names or default_names(paths)
     examples, systems = read_systems(args.dev_file, args.format, paths, names) if paths else ([], [])
 
-    from cloze_reader.report.plots import accuracy_plot, learning_curves  # matplotlib is slow to load
+    from cloze_reader.report import plots  # matplotlib is slow to load
 
-    plots = {"learning_curves.png": learning_curves(runs)} if runs else {}
+    draw = {"learning_curves": partial(plots.learning_curves, runs)} if runs else {}
     counts = {}
     for name, (group, axis) in analysis.ANALYSES.items() if systems else ():
         buckets = group(examples)
         counts[name] = [system.count(buckets) for system in systems]
-        plots[f"accuracy_{name}.png"] = accuracy_plot([system.name for system in systems], counts[name], axis)
+        draw[f"accuracy_{name}"] = partial(plots.accuracy_plot, [s.name for s in systems], counts[name], axis)
+    with_probabilities = [system for system in systems if any(said.nbest for said in system.predictions)]
+    if kept := [(system.name, analysis.kept_by_confidence(system)) for system in with_probabilities]:
+        draw["accuracy_by_confidence"] = partial(plots.confidence_plot, kept)
+    pictures = {name: plot() for name, plot in draw.items()}
     mistakes = [analysis.confident_mistakes(system)[: args.mistakes] for system in systems]
     page = render(
         "report.html",
@@ -77,16 +88,16 @@ def report(argv: Sequence[str], prog: str) -> None:
         runs=runs,
         counts=counts,
         wilson_interval=wilson_interval,
-        pictures={name: base64.b64encode(png).decode() for name, png in plots.items()},
+        pictures={name: base64.b64encode(png).decode() for name, png in pictures.items()},
+        thresholds=[(name, analysis.useful_thresholds(steps)) for name, steps in kept],
         mistakes=mistakes if args.mistakes else [],
     )
     write_lines(args.output_file, [page])
     print("Wrote", args.output_file)
-    if args.plots_dir:
-        for name, png in plots.items():
-            with atomic(Path(args.plots_dir, name)) as partial:
-                partial.write_bytes(png)
-            print("Wrote", Path(args.plots_dir, name))
+    for name, plot in draw.items() if args.plots_dir else ():
+        with atomic(files[name]) as unfinished:
+            unfinished.write_bytes(pictures[name] if args.plot_format == "png" else plot(args.plot_format))
+        print("Wrote", files[name])
 
 
 @as_command()

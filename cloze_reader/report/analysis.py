@@ -20,6 +20,7 @@ from cloze_reader.formats.example import ENTITY_PREFIX, Example, is_entity
 
 ENDINGS = (".jsonl", ".json", ".metrics", ".predictions", ".safetensors")
 LAST_RANK = 10
+SHARES_KEPT = (100, 90, 75, 50, 25, 10)  # in per cent
 
 Buckets = dict[str, list[int]]  # for each label, the indices of its examples
 
@@ -50,10 +51,14 @@ class Evaluation:
 
 @dataclass(frozen=True)
 class LearningCurve:
-    """The metrics file of one training run."""
+    """The evaluations of one training run. Curves with the same name are the seeds of one method."""
 
     name: str
     evaluations: list[Evaluation]
+
+    @classmethod
+    def of(cls, result: Result, name: str) -> "LearningCurve":
+        return cls(name, [_parse({"update": n, "dev_accuracy": x}) for n, x in result.curve.items()])
 
     @property
     def best(self) -> Evaluation | None:
@@ -95,6 +100,11 @@ def is_made_on(result: Result, examples: list[Example]) -> bool:
 
 
 def read_run(path: AnyPath, name: str) -> LearningCurve:
+    """From a metrics file, or from a table's result file."""
+    if is_result(path):
+        if not (result := read_result(path)).curve:
+            raise UserError("has no learning curve, since its row trains no reader; leave it out", path)
+        return LearningCurve.of(result, name)
     evaluations: list[Evaluation] = []
     for number, line in read_lines(path):
         if not line.strip():
@@ -128,6 +138,15 @@ def default_names(paths: Sequence[str]) -> list[str]:
         if all(names) and len(set(names)) == len(names):
             return names
     return list(paths)
+
+
+def method_names(paths: Sequence[str]) -> list[str]:
+    """Like `default_names`, but result files that differ only in their seed share their row's label."""
+    results = {path: read_result(path) for path in paths if is_result(path)}
+    labels = {path: result.label + ", with our aids" * bool(result.aided) for path, result in results.items()}
+    settings = Counter(label for label, _ in {(labels[path], r.fingerprint) for path, r in results.items()})
+    names = zip(paths, default_names(paths), strict=True)
+    return [labels[path] if path in labels and settings[labels[path]] == 1 else name for path, name in names]
 
 
 def length_buckets(examples: Sequence[Example]) -> Buckets:
@@ -167,14 +186,33 @@ ANALYSES = {
 }
 
 
+def confidence(prediction: Prediction) -> float:
+    """The probability of the predicted word. A bare answer has none, and gets 0."""
+    return next((choice.prob for choice in prediction.nbest if choice.word == prediction.prediction), 0.0)
+
+
 def confident_mistakes(system: System) -> list[tuple[Example, Prediction, float]]:
     """Each wrong answer with its probability, the most probable first."""
-    mistakes = [
-        (example, said, next((c.prob for c in said.nbest if c.word == said.prediction), 0.0))
-        for example, said, right in zip(system.examples, system.predictions, system.correct, strict=False)
-        if not right
-    ]
+    answers = zip(system.examples, system.predictions, system.correct, strict=False)
+    mistakes = [(example, said, confidence(said)) for example, said, right in answers if not right]
     return sorted(mistakes, key=lambda mistake: -mistake[2])
+
+
+def kept_by_confidence(system: System) -> list[tuple[float, int, int]]:
+    """For each threshold from the highest down: the threshold, the answers that reach it, and the right ones.
+
+    Thresholds have four decimals, so that a user who types a printed one keeps the same answers.
+    """
+    levels = np.floor(np.round([1e4 * confidence(said) for said in system.predictions], 8)) / 1e4
+    thresholds, level = np.unique(-levels, return_inverse=True)
+    kept, right = np.bincount(level).cumsum(), np.bincount(level, system.correct).cumsum()
+    return list(zip(abs(thresholds).tolist(), kept.tolist(), right.astype(int).tolist(), strict=True))
+
+
+def useful_thresholds(steps: Sequence[tuple[float, int, int]]) -> list[tuple[float, int, int]]:
+    """The highest of these thresholds that keeps each of SHARES_KEPT."""
+    asked = steps[-1][1]
+    return sorted({next(step for step in steps if 100 * step[1] >= share * asked) for share in SHARES_KEPT})
 
 
 def number_documents(examples: Sequence[Example]) -> list[int]:

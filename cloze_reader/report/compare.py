@@ -64,9 +64,8 @@ def compare(argv: Sequence[str], prog: str) -> None:
     elif test_p >= LEVEL:  # with few seeds, the bootstrap alone finds too many differences
         print("There are too few seeds to tell: the spread between seeds could explain the difference.")
     else:
-        print(
-            f"The {'second' if bootstrap.low + bootstrap.high > 0 else 'first'} method is better, at the 5 % level."
-        )
+        better = "second" if bootstrap.low + bootstrap.high > 0 else "first"
+        print(f"The {better} method is better at the 5 % level.")
 
 
 def _compare_two(first: System, second: System) -> float:
@@ -76,10 +75,8 @@ def _compare_two(first: System, second: System) -> float:
     for ordinal, system in ("First", first), ("Second", second):
         print(f"{ordinal}, {system.name}: {describe_accuracy(sum(system.correct), len(pairs))}")
     print(f"Second minus first: {100 * (only_second - only_first) / len(pairs):+.2f} points")
-    p = mcnemar_p(only_first, only_second)
-    print(
-        f"Exact McNemar test: p = {p:.3g} (only the first right: {only_first}; only the second: {only_second})"
-    )
+    disagreements = f"only the first right: {only_first}; only the second: {only_second}"
+    print(f"Exact McNemar test: p = {(p := mcnemar_p(only_first, only_second)):.3g} ({disagreements})")
     return p
 
 

@@ -1,17 +1,17 @@
-"""The report's plots, as PNG bytes, and the style and fonts that all pictures share."""
+"""The report's plots, as the bytes of their files, and the style and fonts that all pictures share."""
 
 import io
 import logging
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 import cloze_reader.report._matplotlib  # noqa: F401
 
 # isort: split
 import numpy as np
 from matplotlib import font_manager, style
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
@@ -19,7 +19,7 @@ from matplotlib.ticker import MaxNLocator
 from cloze_reader.common.outputs import MAKER
 from cloze_reader.evaluation.results import Counts
 from cloze_reader.evaluation.significance import wilson_interval
-from cloze_reader.report.analysis import LearningCurve
+from cloze_reader.report.analysis import LearningCurve, useful_thresholds
 
 INK, MUTED, RULE, BLUE, ORANGE = "#1d2430", "#667085", "#dde1e7", "#1f5fae", "#d9730d"
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333"]  # Okabe and Ito's
@@ -87,38 +87,71 @@ def _fonts_for(texts: Iterable[str]) -> list[str]:
     return families
 
 
-def learning_curves(runs: Sequence[LearningCurve]) -> bytes:
-    names = [run.name for run in runs]
+def learning_curves(runs: Sequence[LearningCurve], file_format: str = "png") -> bytes:
+    """Runs with the same name are drawn as their mean, in a band of one standard deviation on each side."""
+    methods = {run.name: [other for other in runs if other.name == run.name] for run in runs}
+    names = [name + f" (mean ± SD of {len(own)} seeds)" * (len(own) > 1) for name, own in methods.items()]
+    panels = {"train_loss": "Training loss", "dev_accuracy": "Validation accuracy (%)"}
+    if not any(len(_points(run, "train_loss")) for run in runs):  # a result file has no losses
+        del panels["train_loss"]
     with drawing(names):
         figure = Figure(figsize=SIZE, layout="constrained")
-        panels = {"train_loss": "Training loss", "dev_accuracy": "Validation accuracy (%)"}
-        for axes, (field, label) in zip(figure.subplots(1, 2), panels.items(), strict=True):
-            curves = [{step.update: getattr(step, field) for step in run.evaluations} for run in runs]
-            _draw_curves(axes, curves, label)
-        return _finish(figure, names)
+        for place, (field, label) in enumerate(panels.items(), 1):
+            axes = figure.add_subplot(1, len(panels), place, xlabel="Updates", ylabel=label)
+            for index, own in enumerate(methods.values()):
+                if seeds := [points for run in own if len(points := _points(run, field))]:
+                    _draw_seeds(axes, seeds, _look(index))
+            axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+            axes.xaxis.set_major_formatter("{x:,.0f}")
+            axes.grid(axis="y")
+        return _finish(figure, names, file_format)
 
 
-def validation_curves(curves: Mapping[str, Mapping[str, float]]) -> bytes:
-    """For each name, the accuracy by update, as a result file has it."""
-    with drawing(curves):
+def _points(run: LearningCurve, field: str) -> np.ndarray:
+    """(evaluations, 2): the update and the value, wherever there is a value."""
+    points = np.reshape([(step.update, getattr(step, field)) for step in run.evaluations], (-1, 2))
+    return points[np.isfinite(points[:, 1])]
+
+
+def _draw_seeds(axes: Axes, seeds: Sequence[np.ndarray], look: dict) -> None:
+    """The mean covers the updates that every seed reached. A seed that ran longer goes on as a thin line."""
+    start, end = max(points[0, 0] for points in seeds), min(points[-1, 0] for points in seeds)
+    updates = np.unique([update for points in seeds for update in points[:, 0] if start <= update <= end])
+    values = np.array([np.interp(updates, *points.T) for points in seeds])
+    mean = values.mean(axis=0)
+    axes.plot(updates, mean, markersize=3, markevery=len(updates) // 40 + 1, **look)
+    if len(seeds) > 1:
+        spread = values.std(axis=0, ddof=1)
+        axes.fill_between(updates, mean - spread, mean + spread, color=look["color"], alpha=0.2, linewidth=0)
+        for points in seeds:
+            axes.plot(*points[points[:, 0] >= end].T, color=look["color"], linewidth=0.5)
+
+
+def confidence_plot(
+    curves: Sequence[tuple[str, Sequence[tuple[float, int, int]]]], file_format: str = "png"
+) -> bytes:
+    """Each system's accuracy on its most confident answers, from its name and its `kept_by_confidence`."""
+    names = [name for name, _ in curves]
+    with drawing(names):
         figure = Figure(figsize=SIZE, layout="constrained")
-        by_update = [{float(update): value for update, value in curve.items()} for curve in curves.values()]
-        _draw_curves(figure.subplots(), by_update, "Validation accuracy (%)")
-        return _finish(figure, list(curves))
+        axes = figure.add_subplot(xlabel="Questions kept, the most confident first (%)", xlim=(0, 101))
+        for index, (_, steps) in enumerate(curves):
+            shown = [
+                step for step in steps if 20 * step[1] >= steps[-1][1]
+            ]  # fewer than 5 % are mostly noise
+            marked = [shown.index(step) for step in useful_thresholds(steps)]
+            _, kept, right = np.transpose(shown)
+            axes.plot(
+                100 * kept / kept[-1], 100 * right / kept, markersize=4.5, markevery=marked, **_look(index)
+            )
+        axes.set_ylabel("Accuracy on those kept (%)")
+        axes.grid(axis="y")
+        return _finish(figure, names, file_format)
 
 
-def _draw_curves(axes: Any, curves: Sequence[Mapping[float, float]], label: str) -> None:
-    for index, curve in enumerate(curves):
-        axes.plot(
-            list(curve), list(curve.values()), markersize=3, markevery=len(curve) // 40 + 1, **_look(index)
-        )
-    axes.set(xlabel="Updates", ylabel=label)
-    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
-    axes.xaxis.set_major_formatter("{x:,.0f}")
-    axes.grid(axis="y")
-
-
-def accuracy_plot(names: Sequence[str], counts: Sequence[Counts], label: str) -> bytes:
+def accuracy_plot(
+    names: Sequence[str], counts: Sequence[Counts], label: str, file_format: str = "png"
+) -> bytes:
     """Each system's accuracy in each bucket, with its 95 % interval, over the bucket's size."""
     buckets, ticks = counts[0], np.arange(len(counts[0]))
     with drawing(names):
@@ -137,16 +170,16 @@ def accuracy_plot(names: Sequence[str], counts: Sequence[Counts], label: str) ->
         axes.set_xlabel(label, labelpad=17)
         axes.set(ylabel="Accuracy (%)", ylim=(-2, 102), xlim=(-0.5, len(buckets) - 0.5))
         axes.grid(axis="y")
-        return _finish(figure, names)
+        return _finish(figure, names, file_format)
 
 
 def _look(index: int) -> dict:
     return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)], "linewidth": 1.4}
 
 
-def _finish(figure: Figure, names: Sequence[str]) -> bytes:
+def _finish(figure: Figure, names: Sequence[str], file_format: str) -> bytes:
     handles = [Line2D([], [], markersize=4.5, **_look(index)) for index in range(len(names))]
     columns = max(1, min(len(names), 100 // (max(map(len, names)) + 8)))
     figure.set_figheight(SIZE[1] + 0.2 * ((len(names) - 1) // columns))
     figure.legend(handles, names, loc="outside upper center", ncols=columns)
-    return encode(figure)
+    return encode(figure, file_format)

@@ -11,7 +11,7 @@ from cloze_reader.common.errors import UserError
 from cloze_reader.common.files import atomic, write_lines
 from cloze_reader.common.outputs import PLOT, Kind, check_writable
 from cloze_reader.evaluation.results import SPLITS
-from cloze_reader.report.analysis import ANALYSES
+from cloze_reader.report.analysis import ANALYSES, LearningCurve
 from scripts.tables.summary import Added, Line, Summary, shown_name
 
 _DETAILS = (
@@ -44,12 +44,12 @@ def write_tables(stem: Path, summaries: Sequence[Summary]) -> None:
 
 
 def write_plots(out_dir: Path, summary: Summary) -> Iterator[Path]:
-    from cloze_reader.report.plots import accuracy_plot, validation_curves  # matplotlib is slow to load
+    from cloze_reader.report.plots import accuracy_plot, learning_curves  # matplotlib is slow to load
 
-    # The papers' recipes learn slowly, so it matters whether a run had stopped rising.
-    if curves := {line.label: line.best.curve for line in summary.lines if _has_recipes_curve(line)}:
+    runs = [(line.title, run) for line in summary.lines for run in line.runs if len(run.curve) > 1]
+    if curves := [LearningCurve.of(run, name) for name, run in runs]:
         with atomic(path := out_dir / f"{summary.set}_curves.png") as partial:
-            partial.write_bytes(validation_curves(curves))
+            partial.write_bytes(learning_curves(curves))
         yield path
     names = [line.title for line in summary.plotted]
     for field, (_, axis) in ANALYSES.items() if names else ():
@@ -59,10 +59,6 @@ def write_plots(out_dir: Path, summary: Summary) -> Iterator[Path]:
         with atomic(path := out_dir / f"{summary.set}_{field}.png") as partial:
             partial.write_bytes(accuracy_plot(names, counts, f"{axis}; {summary.title}"))
         yield path
-
-
-def _has_recipes_curve(line: Line) -> bool:
-    return bool(line.runs) and not line.aided and len(line.best.curve) > 1
 
 
 def duration(seconds: float) -> str:
@@ -85,13 +81,13 @@ def legend(summary: Summary) -> str:
     return f"{'; '.join(clauses)}. {summary.origin}".strip()
 
 
-def overview_grid(summary: Summary) -> list[list[str]]:
-    """The rows that were run, under their header. An empty column is left out."""
+def overview_grid(summary: Summary, means: bool = False) -> list[list[str]]:
+    """The rows that were run, each as its best seed or its mean. An empty column is left out."""
     rows: dict[str, list[str]] = {}
     for line in summary.lines:
         if line.runs:
             cells = rows.setdefault(line.row, [line.label, _papers(line), "", "", ""])
-            cells[2 + line.aided] = _ours(line)
+            cells[2 + line.aided] = _mean(line) if means and len(line.runs) > 1 else _ours(line)
     grid = [["Model", "The paper's figure", "Its recipe here", "With our aids", "Test (95 % interval)"]]
     grid += rows.values()
     for other in summary.added:
@@ -110,6 +106,12 @@ def _ours(line: Line) -> str:
     return f"{line.best.accuracy('valid'):.1f} / {line.best.accuracy('test'):.1f}"
 
 
+def _mean(line: Line) -> str:
+    """Empty unless there are several seeds."""
+    splits = ("valid", "test") if len(line.runs) > 1 else ()
+    return " / ".join("{:.1f} ± {:.1f}".format(*line.spread(split)) for split in splits)
+
+
 def _p(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
 
@@ -122,9 +124,8 @@ def _details_grid(summary: Summary) -> list[list[str]]:
         ours = ["", "not run", "", *[""] * len(further), ""]
         if line.runs:
             others = [f"{line.best.accuracy(split):.1f}" for split in further]
-            ours = [str(len(line.runs)), _ours(line), "{:.1f}–{:.1f}".format(*line.interval), *others, ""]
-        if len(line.runs) > 1:
-            ours[-1] = "{:.1f} ± {:.1f} / {:.1f} ± {:.1f}".format(*line.spread("valid"), *line.spread("test"))
+            interval = "{:.1f}–{:.1f}".format(*line.interval)
+            ours = [str(len(line.runs)), _ours(line), interval, *others, _mean(line)]
         grid.append([line.title, *ours, _papers(line), line.paper[2]])
     return grid
 
@@ -174,7 +175,7 @@ def _latex(summaries: Sequence[Summary]) -> Iterator[str]:
     for summary in summaries:
         if not summary.runs:
             continue
-        grid = overview_grid(summary)
+        grid = overview_grid(summary, means=True)
         header, *body = (" & ".join(map(text, cells)) + r" \\" for cells in grid)
         if summary.added:
             body.insert(-len(summary.added), r"\midrule")
@@ -187,7 +188,9 @@ def _latex(summaries: Sequence[Summary]) -> Iterator[str]:
             rf"\begin{{tabular}}{{l{'c' * (len(grid[0]) - 1)}}}",
         ]
         yield from [r"\toprule", header, r"\midrule", *body]
-        caption = text(f"{summary.title}: a{legend(summary)[1:]}")
+        seeds = " or ".join(map(str, sorted({len(line.runs) for line in summary.lines} - {0, 1})))
+        means = f" A cell with ± is the mean and standard deviation over {seeds} seeds." if seeds else ""
+        caption = text(f"{summary.title}: a{legend(summary)[1:]}{means}")
         yield from [r"\bottomrule", r"\end{tabular}}", rf"\caption{{{caption}}}", r"\end{table*}"]
 
 

@@ -7,7 +7,7 @@ from matplotlib.image import imread
 
 from cloze_reader.report.__main__ import main
 from tests.cloze_reader.report.samples import METRICS, PRICES, write_guesses, write_jsonl, write_questions
-from tests.support import python
+from tests.support import ROOT, python
 
 ONE_MODEL = ["--dev_file", "questions.jsonl", "--predictions_file", "weak.jsonl"]
 
@@ -42,7 +42,8 @@ def test_two_models_side_by_side():
         ["3", "1", "0.0 %"],
     ]
     plots = sorted(Path("plots").iterdir())
-    assert [plot.stem for plot in plots] == ["accuracy_by_length", "accuracy_by_rank", "learning_curves"]
+    analyses = [f"accuracy_by_{name}.png" for name in ("confidence", "length", "rank")]
+    assert [plot.name for plot in plots] == [*analyses, "learning_curves.png"]
     assert all(imread(plot).std() > 0.02 for plot in plots)
 
 
@@ -50,11 +51,39 @@ def test_the_most_confident_mistakes_come_first_with_their_passages():
     main([*ONE_MODEL, "--mistakes", "2"])
     page = Path("report.html").read_text("utf-8")
     assert re.findall(r"\((\d+\.\d) %\);", page) == ["90.0", "70.0"]
-    assert re.findall("first|second|third|fourth", page.split("</style>")[1].split("confident")[1]) == [
+    assert re.findall(
+        "first|second|third|fourth", page.split("</style>")[1].split("confident mistakes")[1]
+    ) == [
         "third",
         "fourth",
     ]
     assert "Learning curves" not in page
+
+
+def test_a_threshold_keeps_the_answers_that_reach_it_and_never_splits_a_tie():
+    write_guesses(Path("weak.jsonl"), "abaa", [0.99, 0.57, 0.57, 0.123456])
+    Path("bare.txt").write_text("a\nb\nb\nb\n")
+    main([*ONE_MODEL, "bare.txt"])
+    assert [row[:4] for row in table("by-confidence")] == [
+        ["weak", "0.1234", "100.0 %", "50.0 %"],
+        ["", "0.5700", "75.0 %", "66.7 %"],
+        ["", "0.9900", "25.0 %", "100.0 %"],
+    ]
+
+
+def test_result_files_of_one_method_share_a_name_and_make_a_pdf(refused):
+    def names(*runs):
+        files = [str(ROOT / f"results/cbt/{run}.json") for run in runs]
+        main(["--metrics_file", *files, "--plots_dir", "plots", "--plot_format", "pdf"])
+        return [row[0] for row in table("runs")]
+
+    assert names("CN/aoa.1", "CN/aoa.4", "NE/as.1.recipe") == ["AoA Reader, with our aids"] * 2 + [
+        "AS Reader"
+    ]
+    assert names("NE/aoa.1", "CN/aoa.1") == ["NE", "CN"]
+    (plot,) = Path("plots").iterdir()
+    assert plot.name == "learning_curves.pdf" and plot.read_bytes().startswith(b"%PDF")
+    assert "has no learning curve" in refused("--metrics_file", ROOT / "results/cbt/NE/frequency.json")
 
 
 def test_metrics_alone_even_with_nothing_to_plot():
@@ -70,6 +99,7 @@ def test_metrics_alone_even_with_nothing_to_plot():
         (ONE_MODEL[2:], "needs --dev_file"),
         ([*ONE_MODEL, "--names", "a", "b"], "2 names for 1 models"),
         ([*ONE_MODEL, "--mistakes", "-1"], "not a whole number from 0"),
+        ([*ONE_MODEL, "--plot_format", "pdf"], "needs --plots_dir"),
         ([*ONE_MODEL, "--output_file", "weak.jsonl"], "given twice"),
         ([*ONE_MODEL, "--plots_dir", "weak.jsonl"], "cannot be written"),
         ([*ONE_MODEL, "lost.jsonl"], "lost.jsonl: no such file"),

@@ -1,6 +1,5 @@
 import html
 from dataclasses import replace
-from functools import partial
 
 import matplotlib
 import numpy as np
@@ -10,7 +9,7 @@ from matplotlib.image import imread
 
 from cloze_reader.common.errors import UserError
 from cloze_reader.report import plots
-from cloze_reader.report.analysis import LearningCurve, read_run
+from cloze_reader.report.analysis import Evaluation, LearningCurve, read_run
 from cloze_reader.report.matrix import draw_matrix
 from tests.cloze_reader.report.samples import METRICS, PRICES, chinese_answer, long_answer, make_answer
 from tests.support import python
@@ -47,11 +46,23 @@ def test_dollar_signs_stay_text_whatever_the_callers_settings(tmp_path, drawn_te
     assert f"Answer: {PRICES} (" in svg and f">{PRICES}<" in svg
 
 
-def test_a_legend_shows_every_name_as_typed(monkeypatch, drawn_text):
-    monkeypatch.setattr(plots, "encode", partial(plots.encode, file_format="svg"))
+def test_a_legend_shows_every_name_as_typed(drawn_text):
     names = [PRICES, "_hidden"]
-    svg = plots.learning_curves([LearningCurve(name, read_run(METRICS, name).evaluations) for name in names])
+    svg = plots.learning_curves([read_run(METRICS, name) for name in names], "svg")
     assert all(f">{name}<" in drawn_text(svg) for name in names)
+
+
+def test_seeds_are_a_mean_in_a_band_until_the_first_of_them_stops(monkeypatch):
+    monkeypatch.setattr(plots, "encode", lambda figure, _: figure)
+    seeds = [{10: 20, 20: 40, 30: 60}, {10: 30, 30: 80, 40: 90}]
+    runs = [LearningCurve("AS", [Evaluation(n, 0, 0, np.nan, x) for n, x in seed.items()]) for seed in seeds]
+    figure = plots.learning_curves(runs)
+    (axes,) = figure.axes
+    mean, _, longer = (line.get_xydata().tolist() for line in axes.lines)
+    assert mean == [[10, 25], [20, 47.5], [30, 70]] and longer == [[30, 80], [40, 90]]
+    band = axes.collections[0].get_paths()[0].vertices[:, 1]
+    assert (band.min(), band.max()) == pytest.approx((25 - 50**0.5, 70 + 200**0.5))
+    assert [text.get_text() for text in figure.legends[0].texts] == ["AS (mean ± SD of 2 seeds)"]
 
 
 def test_a_pdf_has_no_type_3_font(tmp_path):

@@ -58,13 +58,29 @@ def test_a_row_gives_the_best_on_validation_and_the_mean(tmp_path):
     )
     details = "3 | 70.0 / 50.0 | 40.4–59.6 | 60.0 ± 10.0 / 65.0 ± 15.0 | 77.8 / 72.0 | Cui 2017"
     assert f"| AOA, with our aids | {details}" in markdown
-    assert (
-        "| AOA | 77.8 / 72.0 | 70.0 / 50.0 |" in markdown and r"AOA & 77.8 / 72.0 & 70.0 / 50.0 \\" in latex
-    )
+    assert "| AOA | 77.8 / 72.0 | 70.0 / 50.0 |" in markdown
+    assert r"AOA & 77.8 / 72.0 & 60.0 $\pm$ 10.0 / 65.0 $\pm$ 15.0 \\" in latex and "over 3 seeds." in latex
     assert (rows["as"]["status"], rows["as"]["test"], rows["as"]["paper_test"]) == ("not run", "", "68.6")
     for text in markdown, latex, (tmp_path / "cbt.csv").read_text():
         assert "CBT (rebuilt)" in text and "not the papers' questions" in text
     assert "not run" in markdown and "not run" not in latex and "AS &" not in latex
+
+
+def test_the_latex_has_no_empty_column_and_one_seed_has_no_spread(tmp_path):
+    *_, latex = written(tmp_path, result("mine", 1, 60, range(50), label="Mine"))
+    assert r"Model & With our aids \\" in latex and r"Mine & 60.0 / 50.0 \\" in latex and "seeds" not in latex
+
+
+def test_the_curves_show_every_seed_with_and_without_aids(tmp_path, monkeypatch):
+    drawn = []
+    monkeypatch.setattr(plots, "learning_curves", lambda runs: drawn.extend(runs) or b"")
+    kinds = [(1, False), (1, True), (2, True)]
+    runs = [
+        result("aoa", seed, 50, range(50), aided=aided, curve={"1": 5, "2": seed}) for seed, aided in kinds
+    ]
+    list(write_plots(tmp_path, summarise("NE", ROWS, runs, False)))
+    last = [(run.name, run.evaluations[-1].dev_accuracy) for run in drawn]
+    assert last == [("AOA", 1), ("AOA, with our aids", 1), ("AOA, with our aids", 2)]
 
 
 def test_the_recipe_and_the_aids_have_a_column_each_and_neither_replaces_the_other(tmp_path):
