@@ -174,7 +174,8 @@ def accuracy_plot(
 
 
 def _look(index: int) -> dict:
-    return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)], "linewidth": 1.4}
+    line = {"linewidth": 1.4, "linestyle": "-" if index < len(COLOURS) else "--"}
+    return line | {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
 
 
 def _finish(figure: Figure, names: Sequence[str], file_format: str) -> bytes:

@@ -80,3 +80,11 @@ def test_welchs_test_agrees_with_scipy_and_takes_seeds_that_do_not_vary():
     first, second = [70.0, 71.5, 69.2], [72.0, 75.1, 71.9, 73.3]
     assert welch_p(first, second) == pytest.approx(ttest_ind(first, second, equal_var=False).pvalue)
     assert (welch_p([50, 50], [50, 50]), welch_p([50, 50], [60, 60])) == (1, 0)
+
+
+def test_with_three_seeds_welchs_test_removes_the_bootstraps_false_alarms():
+    rng, documents = np.random.default_rng(0), np.arange(300) // 2
+    methods = [list(simulate(rng, 3, 0, seed_spread=0.08)) for _ in range(300)]
+    alarms = [pair for pair in methods if paired_bootstrap(*pair, documents, 100).p < 0.05]
+    confirmed = [1 for first, second in alarms if welch_p(first.mean(axis=1), second.mean(axis=1)) < 0.05]
+    assert len(confirmed) <= 0.05 * len(methods) < len(alarms)
