@@ -1,4 +1,4 @@
-"""Fill the gap in a question about a text: raw English, or Chinese with spaces between its words."""
+"""Fill the gap in a question about a raw text, in English or Chinese."""
 
 import sys
 from argparse import Namespace
@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from cloze_reader.common.cli import Parser, as_command, path, positive
+from cloze_reader.common.cli import Parser, as_command, flag_adder, positive
 from cloze_reader.common.errors import UserError
+from cloze_reader.common.flags import NBEST, add_shared
 
 if TYPE_CHECKING:
     from cloze_reader.answering import Answer
@@ -24,10 +25,13 @@ def main(argv: Sequence[str] | None = None) -> None:
     from cloze_reader.common.files import read_text
     from cloze_reader.common.outputs import PAGE, PICTURE, check_all_writable
     from cloze_reader.evaluation.predictions import Prediction
-    from cloze_reader.model import load
+    from cloze_reader.model import Model, load
+    from cloze_reader.network.backend import start_backend
 
     document, model = read_text(args.document), load(args.pre_trained)
     check_all_writable([(args.html, PAGE), (args.png, PICTURE)], [args.document, model.path])
+    if args.threads and isinstance(model, Model):
+        start_backend(args.threads, "float32")
     if args.png and not model.has_matrix:
         raise UserError(
             "has no matrix for --png to draw; use --html, or an AoA, CAS or GA model", args.pre_trained
@@ -60,26 +64,23 @@ def describe(answer: "Answer") -> str:
 
 def get_args(argv: Sequence[str] | None) -> Namespace:
     parser = Parser(description=__doc__)
-    flag = parser.add_argument_group("question").add_argument
-    flag("--document", type=path, default="-", metavar="FILE", help="UTF-8 text (default: standard input)")
-    flag("--question", required=True, metavar="TEXT", help="a sentence with XXXXX, @placeholder or ___ in it")
-    flag("--candidates", nargs="+", metavar="WORD", help="choose among these (default: its words, or names)")
+    flag = flag_adder(parser.add_argument_group("question"))
+    flag("document", "a file of UTF-8 text, or - for standard input", default="-")
+    flag("question", "a sentence with XXXXX, @placeholder or ___ in it", str, required=True, metavar="TEXT")
+    candidates = "the answers to choose among (default: the document's words, or for a news model its names)"
+    flag("candidates", candidates, str, nargs="+", metavar="WORD")
 
-    flag = parser.add_argument_group("model").add_argument
-    flag(
-        "--pre_trained",
-        type=path,
-        metavar="FILE",
-        help="a model file, or news (default: the small AoA Reader)",
-    )
-    flag("--reranker", type=path, metavar="DIR", help="reorder the answers with this re-ranker")
-    flag("--pretrained_lm", metavar="NAME", help="or with a language model, such as openai-community/gpt2")
+    flag = flag_adder(parser.add_argument_group("model"))
+    flag("pre_trained", "a model file, or news for the news model (default: the small AoA Reader)")
+    flag("reranker", "reorder the answers with the re-ranker in this folder")
+    flag("pretrained_lm", "reorder them with a language model, such as openai-community/gpt2", metavar="NAME")
+    add_shared(flag, ["threads"])
 
-    flag = parser.add_argument_group("output").add_argument
-    flag("--nbest", type=positive, default=5, metavar="N", help="answers to list (default: 5)")
-    flag("--json", action="store_true", help="print one line of a predictions file")
-    flag("--html", type=path, metavar="FILE", help="write a page that shows the attention")
-    flag("--png", type=path, metavar="FILE", help="draw the document-by-query matrix (AoA, CAS and GA)")
+    flag = flag_adder(output := parser.add_argument_group("output"))
+    flag("nbest", "how many answers to list", positive, NBEST)
+    output.add_argument("--json", action="store_true", help="print one line of a predictions file")
+    flag("html", "write a page that shows the attention")
+    flag("png", "draw the document-by-query matrix (AoA, CAS and GA)")
 
     args = parser.parse_args(argv)
     if args.reranker and args.pretrained_lm:

@@ -1,10 +1,12 @@
-"""The settings of main.py, as tables, and its flags. A later source beats an earlier one:
+"""The readers' settings, as tables, and the flags of main.py. A later source overrides an earlier one:
 
 1. DEFAULTS
-2. the reader's `paper`, and WITHOUT_GLOVE where that applies
-3. the preset, then what the reader's paper gives for that data set
-4. with --aids, the reader's `aids` and `with_aids`, the preset's, and COUNTED_VECTORS if they are counted
+2. the reader's `paper`; and WITHOUT_GLOVE, if its paper has word vectors and the run has none
+3. the preset, then the sizes that the reader's paper gives for that data set
+4. with --aids: the reader's `aids` and `with_aids`, PRESET_AIDS, and COUNTED_VECTORS
 5. the flags
+
+`settings_for`, in cloze_reader/training/recipes.py, makes a run's `Settings` from them.
 """
 
 import argparse
@@ -15,6 +17,7 @@ from typing import Any
 from cloze_reader.common import cli
 from cloze_reader.common.cli import Parser, boolean, count, flag_adder, non_negative, positive, real
 from cloze_reader.common.errors import UserError
+from cloze_reader.common.flags import OUTPUTS, QUESTIONS, add_shared, complete_shared, refuse
 
 __all__ = ["get_args"]
 
@@ -29,9 +32,9 @@ SHARED: Table = dict(
 )  # fmt: skip
 DEFAULTS: Table = SHARED | dict(
     reader="stanford", aids=False, num_epoches=100, eval_iter=100, patience=0, model_file="model.safetensors",
-    nbest=5, ensemble="all", precision="float32", test_only=False, debug=False, resume=False,
+    ensemble="all", precision="float32", test_only=False, debug=False, resume=False,
 )  # fmt: skip
-# A table's `learning_rate` changes these, so that a rate meant for one optimiser never reaches another.
+# By optimiser. So is a table's `learning_rate`, so that SGD's rate is never used with Adam.
 LEARNING_RATES = {"sgd": 0.1, "adam": 0.001, "rmsprop": 0.001}
 
 
@@ -39,16 +42,23 @@ LEARNING_RATES = {"sgd": 0.1, "adam": 0.001, "rmsprop": 0.001}
 class Recipe:
     network: str  # its function in cloze_reader/readers.py
     paper: Table  # with the sizes for CNN. A reader has these settings and SHARED, and refuses all others.
-    by_data_set: dict[str, Table] = field(default_factory=dict)  # by preset
-    aids: Table = field(default_factory=dict)  # ours; docs/models.md explains each
+    by_data_set: dict[str, Table] = field(default_factory=dict)  # what the paper changes, for each preset
+    aids: Table = field(default_factory=dict)  # ours, which --aids turns on; docs/models.md explains each
     with_aids: Table = field(default_factory=dict)  # the paper's settings that --aids changes too
     glove: bool = False  # whether its paper starts from GloVe's vectors
-    departure: str = ""  # from the paper as printed, for the log
-    unguided: str = ""  # what the log tells users to expect without --gap_guide
+    title: str = ""  # the last three are for the log
+    departure: str = ""  # how our code differs from the paper as printed
+    slow_start: str = ""  # what to expect without --gap_guide
 
     @property
     def settings(self) -> list[str]:
         return list(SHARED | self.paper)
+
+    def as_published(self, preset: str | None) -> Table:
+        values = (
+            SHARED | self.paper | PAPER_PRESETS.get(preset or "", {}) | self.by_data_set.get(preset or "", {})
+        )
+        return values | {"learning_rate": _learning_rate(values)}
 
 
 def _sizes(embedding: int, hidden: int, **others: Any) -> Table:
@@ -73,14 +83,17 @@ READERS = {
             optimizer="adam", learning_rate={"adam": 0.002}, embedding_range=0.7, dropout_rate=0.0
         ),
         glove=True,
-        departure="Each element of the gradient is clipped, as in the authors' code, and not its norm",
-        unguided="A long plateau is normal: accuracy may stay flat for an epoch. --aids True avoids it",
+        title="Stanford Attentive Reader",
+        departure="As in the authors' code, each element of the gradient is clipped, and not its norm",
+        slow_start="Expect the accuracy to stay flat for thousands of updates: about 7,000 on news. "
+        "A small file needs many epochs for that. With --aids True, it rises within the first 1,000",
     ),
     "as": Recipe(
         "attention_sum",
         paper=POINTER | _sizes(128, 384, word_dropout=False),
         by_data_set={"dailymail": _sizes(384, 512), "cbt-ne": _sizes(384, 384), "cbt-cn": _sizes(384, 256)},
         aids=POINTER_AIDS,
+        title="AS Reader",
     ),
     "cas": Recipe(
         "consensus",
@@ -89,7 +102,8 @@ READERS = {
             "cbt-ne": _sizes(384, 384), "cbt-cn": _sizes(384, 384), "pd": _sizes(256, 256, dropout_rate=0.1)
         },
         aids=POINTER_AIDS,
-        departure="The printed second softmax cannot give the printed scores, so it needs --cas_softmax",
+        title="CAS Reader",
+        departure="The paper's second softmax cannot reach its scores, so only --cas_softmax applies it",
     ),
     "aoa": Recipe(
         "attention_over_attention",
@@ -100,6 +114,7 @@ READERS = {
         by_data_set={"cbt-ne": _sizes(384, 384), "cbt-cn": _sizes(384, 256)},
         aids=POINTER_AIDS | dict(gap_guide=2000),
         with_aids=dict(word_dropout=True),
+        title="AoA Reader",
     ),
     "ga": Recipe(
         "gated_attention",
@@ -112,7 +127,8 @@ READERS = {
         },
         aids=POINTER_AIDS,
         glove=True,
-        departure="There is no character encoder",
+        title="Gated-Attention Reader",
+        departure="The paper's character encoder is left out",
     ),
 }  # fmt: skip
 
@@ -133,15 +149,25 @@ WITHOUT_GLOVE: Table = dict(optimizer="adam")
 COUNTED_VECTORS: Table = dict(embedding_range=1.0, l2=0.0)
 
 
-def get_args(argv: Sequence[str] | None = None) -> argparse.Namespace:
-    """Every flag's value for a new run. `given` holds those that the user typed."""
+def parse_flags(argv: Sequence[str] | None = None) -> argparse.Namespace:
+    """The flags that are not a reader's settings, with their defaults. `given` holds all that were typed."""
     typed = vars(make_parser().parse_args(argv))
     given = {name: value for name, value in typed.items() if value is not None}
-    args = argparse.Namespace(**typed | merged(READERS[(DEFAULTS | given)["reader"]], given), given=given)
-    _check_combination(args)
-    if "reader" in given or not (args.pre_trained or args.resume):  # else a stored file names the reader
-        check_settings(args.reader, READERS[args.reader], given)
-    return args
+    values = typed | DEFAULTS | PRESETS.get(given.get("preset", ""), {}) | given
+    settings = {"reader", "aids", *(name for recipe in READERS.values() for name in recipe.settings)}
+    flags = argparse.Namespace(**{name: values[name] for name in values.keys() - settings}, given=given)
+    _check_combination(flags)
+    return flags
+
+
+def get_args(argv: Sequence[str] | None = None) -> argparse.Namespace:
+    """Every flag's value for a new run. `given` holds those that the user typed."""
+    flags = parse_flags(argv)
+    given, reader = flags.given, (DEFAULTS | flags.given)["reader"]
+    if "reader" in given or not given.keys() & {"pre_trained", "resume"}:  # or a stored file names the reader
+        check_settings(reader, READERS[reader], given)
+    absent = vars(make_parser().parse_args([]))
+    return argparse.Namespace(**absent | vars(flags) | merged(READERS[reader], given))
 
 
 def merged(recipe: Recipe, given: Table) -> Table:
@@ -150,9 +176,11 @@ def merged(recipe: Recipe, given: Table) -> Table:
     if recipe.glove and not given.keys() & {"embedding_file", "pre_trained"}:
         values |= WITHOUT_GLOVE
     values |= chosen(recipe, given)
-    if "learning_rate" not in given:
-        values["learning_rate"] = (LEARNING_RATES | values["learning_rate"])[values["optimizer"]]
-    return values
+    return values if "learning_rate" in given else values | {"learning_rate": _learning_rate(values)}
+
+
+def _learning_rate(values: Table) -> float:
+    return (LEARNING_RATES | values["learning_rate"])[values["optimizer"]]
 
 
 def chosen(recipe: Recipe, given: Table) -> Table:
@@ -163,54 +191,47 @@ def chosen(recipe: Recipe, given: Table) -> Table:
         values |= recipe.aids | recipe.with_aids | PRESET_AIDS.get(preset, {})
     elif given.get("aids") is False:
         values |= {name: (DEFAULTS | recipe.paper)[name] for name in recipe.aids}
-    # An aid gives way to a flag that leaves it nothing to do.
+    # Vectors are counted only where the run has no others to start from.
     if given.keys() & {"embedding_file", "pre_trained"}:
         values.pop("count_vectors", None)
     if "pre_trained" in given:
-        values.pop("gap_guide", None)  # trained attention needs no leading
+        values.pop("gap_guide", None)  # a trained attention needs no guide
     if (values | given).get("count_vectors"):
         values |= COUNTED_VECTORS
-    if given.get("debug"):
-        values |= dict(max_train=100, max_dev=100)
     return values | given
 
 
 def foreign(recipe: Recipe, given: Table) -> list[str]:
-    """Those flags that are settings of other readers only."""
+    """The typed flags that are settings of other readers, but not of this one."""
     settings = {name for other in READERS.values() for name in other.settings}
     return [name for name in given if name in settings and name not in recipe.settings]
 
 
 def check_settings(reader: str, recipe: Recipe, given: Table) -> None:
-    """A reader refuses a setting that it lacks, unless the flag only turns that off."""
+    """Refuse a setting that the reader lacks, unless the flag only turns it off."""
     for name in filter(given.get, foreign(recipe, given)):
         others = ", ".join(other for other in READERS if name in READERS[other].settings)
         raise UserError(f"--{name} is a setting of {others}, and not of {reader}; leave it out")
 
 
-def _check_combination(args: argparse.Namespace) -> None:
-    training, members = not args.test_only, len(args.pre_trained or ())
-    has_dev, counts = args.dev_file or args.dev_fraction, args.given.get("count_vectors")
-    for wrong, message in (
-        (training and not args.train_file, "give a --train_file, or --test_only True with --pre_trained"),
-        (training and not has_dev, "give a --dev_file, or a --dev_fraction"),
-        (training and members > 1, "several --pre_trained models are an ensemble; add --test_only True"),
-        (args.dev_file and args.dev_fraction, "give a --dev_file or a --dev_fraction, not both"),
-        (args.dev_fraction and not args.train_file, "--dev_fraction splits the --train_file; give one"),
-        (args.split_files and not args.dev_fraction, "--split_files needs a --dev_fraction"),
-        (args.test_only and not members, "--test_only needs a model; give one or more with --pre_trained"),
-        (not (has_dev or args.test_file), "give the --dev_file to predict"),
-        (args.max_dev and not has_dev, "--max_dev and --debug shorten a --dev_file, never the --test_file"),
-        (args.test_predictions_file and not args.test_file, "--test_predictions_file needs a --test_file"),
-        (args.ensemble != "all" and training, "--ensemble is for trained models; add --test_only True"),
-        (args.ensemble != "all" and not args.select_file, "--ensemble top or greedy needs a --select_file"),
-        (args.select_file and args.ensemble == "all", "--select_file needs --ensemble top or greedy"),
-        (args.precision == "bf16" and args.rnn_backend == "scan", "--precision bf16 is not for scan"),
-        (counts and args.embedding_file, "give --count_vectors or an --embedding_file, not both"),
-        (counts and members and training, "--count_vectors is for a new model, not a --pre_trained one"),
-    ):  # fmt: skip
-        if wrong:
-            raise UserError(f"{message}; see --help")
+def _check_combination(flags: argparse.Namespace) -> None:
+    trains, members, given = not flags.test_only, len(flags.pre_trained or ()), flags.given
+    counts = given.get("count_vectors")
+    complete_shared(flags, trains)
+    refuse(
+        (trains and not (flags.dev_file or flags.dev_fraction), "give a --dev_file, or a --dev_fraction"),
+        (trains and members > 1, "several --pre_trained models are an ensemble; add --test_only True"),
+        (flags.test_only and not members, "--test_only needs a model; give one or more with --pre_trained"),
+        (flags.ensemble != "all" and trains, "--ensemble is for trained models; add --test_only True"),
+        (flags.ensemble != "all" and not flags.select_file, "--ensemble top or greedy needs a --select_file"),
+        (flags.select_file and flags.ensemble == "all", "--select_file needs --ensemble top or greedy"),
+        (
+            flags.precision == "bf16" and given.get("rnn_backend") == "scan",
+            "--precision bf16 is not for scan",
+        ),
+        (counts and flags.embedding_file, "give --count_vectors or an --embedding_file, not both"),
+        (counts and members and trains, "--count_vectors is for a new model, not a --pre_trained one"),
+    )
 
 
 def make_parser() -> Parser:
@@ -226,90 +247,77 @@ def make_parser() -> Parser:
         return flag_adder(parser.add_argument_group(title), _defaults_of)
 
     flag = group("data")
-    flag("train_file", "questions to learn from: a file in any format, or a folder of .question files")
-    flag("dev_file", "questions that choose the best model; with --test_only, the questions to answer")
-    flag("dev_fraction", "hold out this share of the training file instead", cli.share)
-    flag("test_file", "questions that are scored once, with the best model")
-    flag("format", "of the questions, as docs/data.md names them (default: by content)", metavar="NAME")
+    add_shared(flag, QUESTIONS)
     flag("embedding_file", "word vectors as text (GloVe, word2vec, fastText); sets the embedding size")
-    flag("max_train", "read only the first N training examples", positive)
-    flag("max_dev", "read only the first N development examples", positive)
-    flag("debug", "read only 100 of each", boolean)
-    flag("cache_dir", "where parsed files are kept (default: $CLOZE_READER_CACHE or ~/.cache/cloze-reader)")
 
     flag = group("model")
-    flag("reader", "which network", list(READERS))
+    flag("reader", "which network to train", list(READERS))
     flag("preset", "the paper's sizes for a data set; laptop has sizes of 128, and --aids", list(PRESETS))
     flag("embedding_size", "size of a word vector", positive)
     flag("embedding_range", "random word vectors are drawn between -X and X", non_negative)
-    flag("hidden_size", "size of a state, in each direction", positive)
-    flag("num_layers", "recurrent layers", positive)
+    flag("hidden_size", "size of the recurrent state, in each direction", positive)
+    flag("num_layers", "number of recurrent layers", positive)
     flag("bidir", "read in both directions", boolean)
     flag("rnn_type", "the recurrent cell", ["gru", "lstm"])
     flag("lowercase", "read all text in lower case", boolean)
-    flag("max_words", "learn vectors for the N commonest words; 0 is all", count)
-    flag("att_func", "the attention", ["bilinear", "mlp", "dot", "avg", "last"])
-    flag("relabeling", "renumber entities, or candidates, by first appearance", boolean)
-    flag("cas_mode", "how the query words' attentions are merged", ["sum", "avg", "max"])
-    flag("cas_softmax", "the second softmax, as the paper prints it, instead of renormalising", boolean)
+    flag("max_words", "learn vectors for the N most frequent words; 0 means all", count)
+    flag("att_func", "the attention function", ["bilinear", "mlp", "dot", "avg", "last"])
+    flag("relabeling", "renumber entities, or candidates, in order of first appearance", boolean)
+    flag("cas_mode", "how the attentions of the query's words are merged", ["sum", "avg", "max"])
+    flag("cas_softmax", "apply a second softmax, as the paper prints it, instead of renormalising", boolean)
     flag("hops", "how many times the document is read", positive)
-    flag("in_query", "mark the document's words that the query has", boolean)
+    flag("in_query", "add an input that marks the document's words that are also in the query", boolean)
 
     flag = group("training")
     flag("optimizer", "the update rule; with no --embedding_file, adam replaces sgd", list(LEARNING_RATES))
-    rates = "(default: sgd 0.1, else 0.001; adam: cas and ga 0.0005, the aids of stanford and laptop 0.002)"
-    flag("learning_rate", rates, non_negative, short="-lr")
-    flag("lr_decay", "multiplies the learning rate after each epoch", cli.factor)
-    flag("grad_clipping", "the gradient's largest norm; for stanford, element; 0 is none", non_negative)
-    flag("dropout_rate", "on the embeddings; for cas, on the encoders; for ga, on the gates", real(0, 1))
-    flag("word_dropout", "drop whole words for a batch, not single numbers; it is much faster", boolean)
-    flag("l2", "weight of half the embeddings' squared norm in the loss", non_negative)
+    rate = (
+        "the learning rate (default: the paper's; 0.002 with --preset laptop, and for stanford with --aids)"
+    )
+    flag("learning_rate", rate, non_negative, short="-lr")
+    flag("lr_decay", "multiply the learning rate by X after each epoch", cli.factor)
+    clipping = "clip the gradient's norm at X, or for stanford each of its elements; 0 means no clipping"
+    flag("grad_clipping", clipping, non_negative)
+    dropout = "dropout on the embeddings; for cas, on the encoders' outputs; for ga, after each gate"
+    flag("dropout_rate", dropout, real(0, 1))
+    flag("word_dropout", "drop whole words from a batch instead of single numbers, which is faster", boolean)
+    flag("l2", "L2 penalty on the embeddings: the loss gains X/2 times their squared norm", non_negative)
     flag("batch_size", "examples in an update", positive)
     flag("num_epoches", "passes over the training data", positive)
     flag("max_updates", "stop after N updates", positive)
-    flag("eval_iter", "evaluate and save every N updates", positive)
-    flag("patience", "after the first epoch, stop once N evaluations bring no gain; 0 is never", count)
-    flag("random_seed", "fixes the whole run", cli.seed)
-    flag("resume", "go on from MODEL_FILE.state, if there is one", boolean)
+    flag("eval_iter", "evaluate on the development set, and save, every N updates", positive)
+    patience = "early stopping: after the first epoch, stop when N evaluations bring no gain; 0 means never"
+    flag("patience", patience, count)
+    flag("random_seed", "the same seed repeats a run exactly", cli.seed)
+    flag("resume", "go on from the checkpoint MODEL_FILE.state, if there is one", boolean)
 
     flag = group("our aids to training, which the papers do not have")
-    flag("aids", "turn on all of this reader's aids, or off; each one's own flag wins", boolean)
-    guide = "lead the attention, ever less over N updates: aoa's to the gap, stanford's to what fills it"
-    flag("gap_guide", guide, count)
-    flag(
-        "count_vectors",
-        "count starting vectors in the training text; sets --embedding_range 1 --l2 0",
-        boolean,
-    )
-    unseen = "the share of names that get a random vector in each batch, as an unseen word would"
-    flag("hide_names", unseen, real(0, 1))
-    flag("average_weights", "evaluate and keep a running mean of the weights over about N updates", count)
-    flag("share_documents", "batch a story's questions together, and encode it once", boolean)
+    flag("aids", "turn all of this reader's aids on or off; the flags below override it", boolean)
+    flag("gap_guide", "add a loss that supervises the attention, and fade it out over N updates", count)
+    counted = "start from word vectors made by counting neighbours; sets --embedding_range 1 and --l2 0"
+    flag("count_vectors", counted, boolean)
+    hidden = "in each batch, give this share of the names a random vector, as an unseen word gets"
+    flag("hide_names", hidden, real(0, 1))
+    flag("average_weights", "evaluate and save a moving average of the weights over about N updates", count)
+    flag("share_documents", "put a document's questions in one batch, and encode the document once", boolean)
 
     flag = group("trained models")
-    flag(
-        "pre_trained",
-        "a model to start from or to test, or news for ours; several are an ensemble",
-        nargs="+",
-    )
-    flag("test_only", "predict without training", boolean)
-    flag("ensemble", "use all members, the best 70 percent, or those that help", ["all", "top", "greedy"])
-    flag("select_file", "validation questions, on which the members are chosen")
+    models = "a model to fine-tune or to test, or news for the one that we ship; several make an ensemble"
+    flag("pre_trained", models, nargs="+")
+    add_shared(flag, ["test_only"])
+    members = "use all the models, the best 70 percent, or each one that improves the ensemble"
+    flag("ensemble", members, ["all", "top", "greedy"])
+    flag("select_file", "validation questions, on which the ensemble's members are chosen")
 
     flag = group("output")
-    flag("model_file", "the model that is best on the development set")
-    flag("predictions_file", "answers to the development set (or to the test set, if that is the only one)")
-    flag("test_predictions_file", "answers to the test set")
-    flag("nbest", "answers listed for each question", positive)
-    flag("split_files", "get the two parts that --dev_fraction makes", nargs=2, metavar=("TRAIN", "DEV"))
-    flag("members_file", "a JSON list of the models that the ensemble uses")
-    flag("metrics_file", "a JSON line for each evaluation (default: MODEL_FILE.metrics.jsonl)")
-    flag("log_file", "also append the log to this file")
+    flag("model_file", "write the model that is best on the development set here")
+    add_shared(flag, OUTPUTS)
+    flag("members_file", "write the list of the ensemble's members here, as JSON")
+    flag("metrics_file", "write a JSON line for each evaluation here (default: MODEL_FILE.metrics.jsonl)")
 
     flag = group("speed")
-    flag("threads", "CPU threads (default: every core)", real(1, 1025, int))
-    flag("rnn_backend", "our kernels, or Lasagne's plain layers and updates", ["fused", "scan"])
-    flag("precision", "of the factors in matrix products; bf16 needs AVX-512 BF16", ["float32", "bf16"])
+    add_shared(flag, ["threads"])
+    flag("rnn_backend", "run on our kernels, or on Lasagne's plain layers and updates", ["fused", "scan"])
+    flag("precision", "precision of matrix products; bf16 needs AVX-512 BF16", ["float32", "bf16"])
     return parser
 
 

@@ -1,9 +1,9 @@
-"""Where main.py gets its data, its words and its vectors. The Stanford code's calls of these work."""
+"""Where main.py gets its data, its words and its vectors. The Stanford code's calls of these work too."""
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain
 
 import numpy as np
 
@@ -11,33 +11,17 @@ from cloze_reader.common.errors import UserError
 from cloze_reader.common.files import AnyPath
 from cloze_reader.data.corpus import Corpus, cached_corpus
 from cloze_reader.data.embeddings import read_vectors
-from cloze_reader.data.strings import Strings
 from cloze_reader.data.vocabulary import FIRST_WORD
-from cloze_reader.formats import read_examples
-from cloze_reader.formats.health import Health
+from cloze_reader.formats.example import Example, marker
 
 __all__ = ["build_dict", "gen_embeddings", "load_corpus", "load_data"]
 
 log = logging.getLogger("cloze_reader.utils")
 
 
-def load_data(
-    in_file: AnyPath,
-    max_example: int | None = None,
-    relabeling: bool = True,
-    *,
-    format: str | None = None,
-    cache_dir: AnyPath | None = None,
-    find_names: bool = False,
-) -> Sequence[list[str]]:
-    """(documents, questions, answers), as lists of lower-case strings. A missing answer is "".
-
-    The lists are made only if they are asked for; a run reads the corpus behind them, which stays on disk.
-    You may also return three lists of your own. Relabelling renumbers the entities by first appearance.
-    With `find_names`, a text that has no entity markers gets them in place of its names.
-    """
-    corpus = load_corpus(in_file, max_example, format, cache_dir, find_names)
-    return Strings(corpus, relabeling)
+def prepare(examples: Iterable[Example]) -> Iterator[Example]:
+    """Every example that main.py reads passes through here. Edit this to filter or change them."""
+    yield from examples
 
 
 def load_corpus(
@@ -48,12 +32,35 @@ def load_corpus(
     find_names: bool = False,
 ) -> Corpus:
     """A file's examples as integer arrays, which are written once and then mapped from disk."""
-    health = Health()
-    examples = read_examples(in_file, format, health, find_names=find_names)  # read only if not in the cache
-    options = [format, max_example, find_names]
-    corpus = cached_corpus(islice(examples, max_example), health, in_file, options, cache_dir, __file__)
-    log.info(f"Read {len(corpus)} examples from {in_file}")
-    return corpus
+    return cached_corpus(in_file, max_example, format, cache_dir, find_names, prepare)
+
+
+def load_data(
+    in_file: AnyPath,
+    max_example: int | None = None,
+    relabeling: bool = True,
+    *,
+    format: str | None = None,
+    cache_dir: AnyPath | None = None,
+    find_names: bool = False,
+) -> tuple[list[str], ...]:
+    """For callers of the Stanford code: (documents, questions, answers), as lists of lower-case strings.
+
+    Relabelling renumbers the entities by first appearance, and a missing answer is "". With `find_names`,
+    entity markers replace the names of a text that has none. main.py calls `load_corpus` instead.
+    """
+    corpus = load_corpus(in_file, max_example, format, cache_dir, find_names)
+    lowered = [word.lower() for word in corpus.words]
+    lists: tuple[list[str], ...] = [], [], []
+    for example, answer in enumerate(corpus.examples["answer"].tolist()):
+        numbers = corpus.number_entities(example) if relabeling else {}
+        if numbers and answer >= 0 and corpus.is_marker[answer]:
+            numbers.setdefault(answer, len(numbers))  # or its old number might name another entity
+        markers = {word: marker(number) for word, number in numbers.items()}
+        parts = [corpus.part(name, example).tolist() for name in ("document", "query")]
+        for texts, words in zip(lists, [*parts, [answer] * (answer >= 0)], strict=True):
+            texts.append(" ".join(markers.get(word) or lowered[word] for word in words))
+    return lists
 
 
 def build_dict(sentences: Iterable[str] | Counter[str], max_words: int | None = 50000) -> dict[str, int]:

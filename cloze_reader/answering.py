@@ -1,6 +1,5 @@
 """What a notebook asks of any trained system, reader or classifier: to answer, predict and evaluate."""
 
-import logging
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
@@ -8,15 +7,13 @@ import numpy as np
 
 from cloze_reader.common.errors import UserError, warn
 from cloze_reader.common.files import AnyPath
+from cloze_reader.data import overlap
 from cloze_reader.data.corpus import Corpus, corpus_of
-from cloze_reader.data.splits import Passages, warn_of_training_passages
+from cloze_reader.data.splits import Passages
 from cloze_reader.evaluation.explanation import Explanation
-from cloze_reader.evaluation.predictions import Prediction, count_correct, to_predictions, write_predictions
-from cloze_reader.evaluation.scores import log_accuracy
+from cloze_reader.evaluation.predictions import Prediction, count_correct, to_predictions
 from cloze_reader.formats import Questions, make_example
 from cloze_reader.formats.markers import anonymise
-
-log = logging.getLogger(__name__)
 
 
 class Answer(Explanation):
@@ -52,7 +49,7 @@ class Answerer(ABC):
     @property
     @abstractmethod
     def finds_names(self) -> bool:
-        """Whether it was trained on entity markers, and so puts such in place of a text's names."""
+        """Whether it was trained on entity markers, and so replaces a text's names by markers."""
 
     @property
     def has_matrix(self) -> bool:
@@ -93,19 +90,15 @@ class Answerer(ABC):
         """The accuracy in per cent, on the questions that have an answer."""
         corpus = corpus_of(questions, format, self.finds_names)
         corpus.need_answers("give an accuracy")
-        warn_of_training_passages(corpus, self.passages)
+        self.warn_of_training_passages(corpus)
         right, asked = count_correct(self.predict(corpus, nbest=1))
         return 100 * right / asked
 
-    def report(self, name: str, corpus: Corpus, output: AnyPath | None, nbest: int) -> list[Prediction]:
-        """For a command: predict, log the accuracy on the set of this name, and write the predictions."""
-        warn_of_training_passages(corpus, self.passages)
-        predictions = self.predict(corpus, nbest=nbest)
-        log_accuracy(name, predictions)
-        if output is not None:
-            write_predictions(output, predictions)
-            log.info(f"Wrote the {name.lower()} predictions to {output}")
-        return predictions
+    def warn_of_training_passages(self, corpus: Corpus) -> None:
+        trained = self.passages.trained
+        if len(trained) and (count := np.isin(overlap.passages(corpus), trained).sum()):
+            cause = f"{count} of the {len(corpus)} questions are on passages that the model was trained on"
+            warn(f"{cause}; leave them out for an honest accuracy", corpus.path)
 
     def _checked(self, corpus: Corpus, nbest: int) -> Corpus:
         if not isinstance(nbest, int | np.integer) or nbest < 1:

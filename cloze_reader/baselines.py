@@ -5,21 +5,19 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Container, Sequence
 from itertools import repeat
+from typing import NamedTuple
 
 import numpy as np
 
-from cloze_reader.common.cli import Parser, as_command, positive, real
+from cloze_reader.commands import Files, report
+from cloze_reader.common.cli import Parser, as_command, flag_adder, real
 from cloze_reader.common.errors import warn
-from cloze_reader.common.outputs import PREDICTIONS, check_writable
+from cloze_reader.common.files import AnyPath
+from cloze_reader.common.flags import OUTPUTS, QUESTIONS, add_shared, complete_shared, refuse
+from cloze_reader.common.progress import logging_to
 from cloze_reader.data.corpus import Corpus
-from cloze_reader.evaluation.predictions import (
-    Choice,
-    Prediction,
-    count_correct,
-    describe_accuracy,
-    write_predictions,
-)
-from cloze_reader.formats import FORMATS, read_examples
+from cloze_reader.data.splits import Passages
+from cloze_reader.evaluation.predictions import Choice, Prediction, describe_accuracy
 from cloze_reader.formats.example import Example
 
 __all__ = ["main"]
@@ -27,7 +25,7 @@ __all__ = ["main"]
 log = logging.getLogger(__name__)
 
 HILL_CAP, HERMANN_CAP = 5, 8
-COMPARED = 2_000
+MOST_COMPARED = 2_000  # questions on which a model is compared with the baselines
 OCCURRENCES_AT_ONCE = 1_000  # bounds the sliding window's memory
 _FUNCTION_WORDS = """
     a an the this that these those some any no not all each both and or but if so as than then because
@@ -61,7 +59,7 @@ def word_distance(
 
     Each query word costs the distance from where it falls to its nearest match, at most `cap`.
     Hill, on data with candidates, counts only the matches that lie under the query; Hermann counts any.
-    The classifier lays `only` some of the words, and counts any match.
+    The classifier uses `only` some of the query's words, and counts any match.
     """
     hill = bool(example.candidates) and only is None
     cap = cap or (HILL_CAP if hill else HERMANN_CAP)
@@ -152,65 +150,76 @@ def rank_choices(
 
 
 def shuffled(choices: list[str], example: Example) -> list[str]:
-    """Ties fall at random, as in Hill. A hash is the die: neither answer nor order can load it."""
+    """Break ties at random, as Hill et al. do: by a hash, so that the answer and the order play no part."""
     query = " ".join(example.query)
     return sorted(choices, key=lambda word: hashlib.sha256(f"{query} {word}".encode()).digest())
 
 
-def log_best_baseline(corpus: Corpus, predictions: Sequence[Prediction]) -> None:
-    """Set a model's predictions beside the best of these methods, on at most COMPARED of the questions."""
-    answered = np.flatnonzero(corpus.examples["answer"] >= 0)
-    if not len(answered):
-        return
-    sample = answered[:: -(-len(answered) // COMPARED)]
-    right = dict.fromkeys(METHODS, 0)
-    for example in map(corpus.example, sample):
-        choices = shuffled(example.word_choices, example)
-        for name, method in METHODS.items():
-            right[name] += choices[method(example, choices).argmax()] in example.answers
-    best, own = max(right, key=right.__getitem__), sum(predictions[index].correct for index in sample)
-    theirs, ours = (describe_accuracy(count, len(sample)) for count in (right[best], own))
-    log.info(f"Best baseline without a network: {best}, {theirs}; the model: {ours}")
-    if own < right[best]:
-        remedy = "train longer or on more data, or re-rank its answers (docs/own-data.md)"
-        warn(f"the model is worse than the baseline {best}, which learns nothing; {remedy}", corpus.path)
+class BestBaseline(NamedTuple):
+    """The best of these methods on a sample of a set's questions, which a trained model should beat."""
 
+    method: str
+    right: int
+    sample: np.ndarray
+    path: AnyPath | None
 
-def _parser() -> Parser:
-    parser = Parser(prog="python -m cloze_reader.baselines", description=__doc__)
-    files = parser.add_argument_group("files")
-    files.add_argument("--dev_file", required=True, help="the questions to answer")
-    files.add_argument("--format", choices=list(FORMATS), help="their format (default: recognise it)")
-    files.add_argument(
-        "--predictions_file", help="where to write the answers (default: only print the accuracy)"
-    )
-    method = parser.add_argument_group("method")
-    method.add_argument("--method", required=True, choices=list(METHODS), help="the baseline")
-    method.add_argument("--nbest", type=positive, default=5, help="answers listed for each (default: 5)")
-    method.add_argument(
-        "--max_distance",
-        type=real(1, 1_000_001, int),
-        help=f"word_distance's cap on a word (default: {HILL_CAP} with candidates, else {HERMANN_CAP})",
-    )
-    return parser
+    @classmethod
+    def on(cls, corpus: Corpus) -> "BestBaseline | None":
+        if not len(answered := np.flatnonzero(corpus.examples["answer"] >= 0)):
+            return None
+        sample = answered[:: -(-len(answered) // MOST_COMPARED)]
+        right = dict.fromkeys(METHODS, 0)
+        for example in map(corpus.example, sample):
+            choices = shuffled(example.word_choices, example)
+            for name, method in METHODS.items():
+                right[name] += choices[method(example, choices).argmax()] in example.answers
+        best = max(right, key=right.__getitem__)
+        log.info(
+            f"The baseline to beat, without a network: {best}, {describe_accuracy(right[best], len(sample))}"
+        )
+        return cls(best, right[best], sample, corpus.path)
+
+    def compare(self, predictions: Sequence[Prediction]) -> None:
+        own = sum(predictions[index].correct for index in self.sample)
+        theirs, ours = (describe_accuracy(count, len(self.sample)) for count in (self.right, own))
+        log.info(f"The baseline {self.method}: {theirs}; the model: {ours}")
+        if own < self.right:
+            remedy = "train longer or on more data, or re-rank its answers (docs/own-data.md)"
+            warn(
+                f"the model is worse than the baseline {self.method}, which learns nothing; {remedy}",
+                self.path,
+            )
 
 
 @as_command()
 def main(argv: Sequence[str] | None = None) -> None:
-    parser = _parser()
-    args = parser.parse_args(argv)
-    if args.max_distance is not None and args.method != "word_distance":
-        parser.error("--max_distance applies only to --method word_distance")
-    if args.predictions_file:
-        check_writable(args.predictions_file, PREDICTIONS, [args.dev_file])
+    parser = Parser(prog="python -m cloze_reader.baselines", description=__doc__)
+    flag = flag_adder(parser.add_argument_group("method"))
+    flag("method", "the baseline", list(METHODS), required=True)
+    cap = f"a word's highest cost in word_distance (default: {HILL_CAP} with candidates, else {HERMANN_CAP})"
+    flag("max_distance", cap, real(1, 1_000_001, int))
+    add_shared(flag_adder(parser.add_argument_group("data")), QUESTIONS)
+    add_shared(flag_adder(parser.add_argument_group("output")), OUTPUTS)
+    flags = parser.parse_args(argv)
+    complete_shared(flags, trains=False)
+    refuse(
+        (flags.max_distance and flags.method != "word_distance", "--max_distance is only for word_distance"),
+        (
+            flags.train_file and not flags.dev_fraction,
+            "a baseline reads a --train_file only for --dev_fraction",
+        ),
+    )
 
-    predictions = []
-    for position, example in enumerate(read_examples(args.dev_file, args.format)):
-        nbest = rank_choices(example, args.method, args.nbest, args.max_distance)
-        predictions.append(Prediction.of(example, position, nbest))
-    if args.predictions_file:
-        write_predictions(args.predictions_file, predictions)
-    print("Dev accuracy:", describe_accuracy(*count_correct(predictions)))
+    files = Files.of(flags, trains=False)
+    files.check()
+    with logging_to(flags.log_file):
+        sets, _ = files.split(files.load(), Passages())
+        for name, corpus, output in files.to_answer(sets):
+            predictions = [
+                Prediction.of(example, rank_choices(example, flags.method, flags.nbest, flags.max_distance))
+                for example in map(corpus.example, range(len(corpus)))
+            ]
+            report(name, predictions, output)
 
 
 if __name__ == "__main__":

@@ -15,22 +15,24 @@ import numpy as np
 from scipy.special import softmax
 from tqdm import tqdm
 
-from cloze_reader import baselines, utils
+from cloze_reader import baselines
 from cloze_reader.answering import Answerer
 from cloze_reader.baselines import FUNCTION_WORDS, indices
+from cloze_reader.commands import Files, report
 from cloze_reader.common import cli
 from cloze_reader.common.errors import UserError
 from cloze_reader.common.files import AnyPath
-from cloze_reader.common.outputs import CLASSIFIER, LOG, PREDICTIONS, check_all_writable
+from cloze_reader.common.flags import OUTPUTS, QUESTIONS, add_shared, complete_shared, refuse
+from cloze_reader.common.outputs import CLASSIFIER
+from cloze_reader.common.progress import logging_to
 from cloze_reader.common.storage import fetch, store
 from cloze_reader.data import overlap, splits
 from cloze_reader.data.corpus import Corpus
 from cloze_reader.data.splits import Passages
 from cloze_reader.evaluation.scores import need_choices
-from cloze_reader.formats import FORMATS
 from cloze_reader.formats.example import Example, is_entity
 from cloze_reader.formats.lexicon import usual_tag
-from cloze_reader.training.progress import logging_to
+from cloze_reader.training.checkpoints import RunFiles
 
 __all__ = ["FEATURES", "Classifier", "main", "train"]
 
@@ -56,7 +58,7 @@ def in_question(example: Example, choices: list[str]) -> np.ndarray:
 
 
 def position(example: Example, choices: list[str]) -> np.ndarray:
-    """Of the first occurrence."""
+    """Where each choice first occurs."""
     tokens = example.tokens
     return len(tokens) - 1 - indices(choices, tokens[::-1])
 
@@ -85,7 +87,7 @@ def distance(example: Example, choices: list[str]) -> np.ndarray:
 
 
 def cooccurrence(example: Example, choices: list[str]) -> np.ndarray:
-    """The most that share one sentence with it: of the question's other entities, verbs and content words.
+    """How many of the question's entities, verbs and content words share a sentence with the choice, at most.
 
     A lexicon stands in for a tagger, and misses such verbs as "plans"; the third number makes up for that.
     """
@@ -177,7 +179,7 @@ class Classifier(Answerer):
 
 
 def fit(training: Corpus, features: Sequence[str], threads: int, start: Classifier | None = None) -> str:
-    """The trees, after those of `start`. Nothing is chosen on validation questions."""
+    """The trees, added to those of `start`. Nothing is chosen on validation questions."""
     rows, is_right = [], []
     numbers = tqdm(range(len(training)), unit=" questions", leave=False, disable=None)
     for example in map(training.example, numbers):
@@ -193,13 +195,13 @@ def fit(training: Corpus, features: Sequence[str], threads: int, start: Classifi
 
 
 def _shuffled_order(example: Example) -> np.ndarray:
-    """Trees often tie, and a file may list the answer first. So ties fall at random, as the baselines' do."""
+    """Trees often tie, and a file may list the answer first. So break ties at random, as the baselines do."""
     choices = example.choices
     return indices(baselines.shuffled(choices, example), choices)
 
 
 def _lightgbm() -> ModuleType:
-    """Slow to load, so only a classifier does."""
+    """LightGBM is slow to import, so it waits until a classifier needs it."""
     try:
         import lightgbm
     except OSError as error:
@@ -210,100 +212,77 @@ def _lightgbm() -> ModuleType:
 
 @cli.as_command()
 def main(argv: Sequence[str] | None = None) -> None:
-    experiment(get_args(argv))
+    experiment(parse_flags(argv))
 
 
 def train(**flags: Any) -> Classifier:
     """Do what `python -m cloze_reader.classifier` does with these flags, and return the classifier."""
-    return experiment(get_args(cli.as_words(flags)))
+    return experiment(parse_flags(cli.as_words(flags)))
 
 
-def experiment(args: Namespace) -> Classifier:
-    _check_outputs(args)
-    with logging_to(args.log_file):
-        classifier = start = Classifier.read(args.pre_trained) if args.pre_trained else None
-        find_names = bool(start and start.finds_names)
+def experiment(flags: Namespace) -> Classifier:
+    files = Files.of(flags, trains=not flags.test_only)
+    files.check(
+        model=None if flags.test_only else (flags.model_file, CLASSIFIER), pre_trained=[flags.pre_trained]
+    )
+    with logging_to(flags.log_file):
+        classifier = start = Classifier.read(flags.pre_trained) if flags.pre_trained else None
+        sets = files.load(find_names=bool(start and start.finds_names))
+        sets, known = files.split(sets, start.passages if start else Passages())
+        for corpus in sets:
+            need_choices(
+                corpus,
+                bool(start and start.finds_names) or sets.training.is_anonymised,
+                "list the candidates",
+            )
 
-        def load(path: str | None, limit: int | None = None) -> Corpus:
-            if path is None:
-                return Corpus.of([])
-            return utils.load_corpus(path, limit, args.format, args.cache_dir, find_names)
-
-        training = load(args.train_file, args.max_train)
-        find_names |= training.is_anonymised
-        dev, test = load(args.dev_file), load(args.test_file)
-        known = start.passages if start else Passages()
-        if args.dev_fraction:
-            training, dev = splits.hold_out(training, args.dev_fraction, known)
-        for corpus in training, dev, test:
-            need_choices(corpus, find_names, "list the candidates")
-
-        if classifier is None or not args.test_only:
-            features = start.features if start else [name for name in FEATURES if name in args.features]
-            training = splits.answerable(training)
-            overlap.log_overlap(training, {"Dev": dev, "Test": test})
+        if classifier is None or not flags.test_only:
+            features = start.features if start else [name for name in FEATURES if name in flags.features]
+            passages, training = (
+                known.plus(trained=overlap.passages(sets.training)),
+                splits.answerable(sets.training),
+            )
+            overlap.log_overlap(training, {"Dev": sets.dev, "Test": sets.test})
             log.info(f"Training on {len(training)} examples, with the features {', '.join(features)}")
-            trees = fit(training, features, args.threads or joblib.cpu_count(), start)
-            held_out = overlap.passages(dev if args.dev_fraction else Corpus.of([]))
-            passages = Passages.of_all([known, Passages(overlap.passages(training), held_out)])
-            classifier = Classifier(args.model_file, trees, features, training.is_anonymised, passages)
-            classifier.write()
-            log.info(f"Wrote {args.model_file}")
+            with RunFiles.beside(flags.model_file).claimed() as run_files:
+                trees = fit(training, features, flags.threads or joblib.cpu_count(), start)
+                classifier = Classifier(flags.model_file, trees, features, training.is_anonymised, passages)
+                run_files.keep_previous()
+                classifier.write()
+            log.info(f"Wrote {flags.model_file}")
 
-        test_output = args.test_predictions_file or (None if dev else args.predictions_file)
-        for name, corpus, output in ("Dev", dev, args.predictions_file), ("Test", test, test_output):
-            if corpus:
-                classifier.report(name, corpus, output, args.nbest)
+        for name, corpus, output in files.to_answer(sets):
+            classifier.warn_of_training_passages(corpus)
+            report(name, classifier.predict(corpus, nbest=flags.nbest), output)
     return classifier
 
 
-def _check_outputs(args: Namespace) -> None:
-    outputs = [(args.predictions_file, PREDICTIONS), (args.test_predictions_file, PREDICTIONS)]
-    outputs += [(args.log_file, LOG), (None if args.test_only else args.model_file, CLASSIFIER)]
-    check_all_writable(outputs, [args.train_file, args.dev_file, args.test_file, args.pre_trained])
-
-
-def get_args(argv: Sequence[str] | None) -> Namespace:
+def parse_flags(argv: Sequence[str] | None) -> Namespace:
     parser = cli.Parser(prog=cli.program("cloze-classifier", "cloze_reader.classifier"), description=__doc__)
-    flag = cli.flag_adder(parser.add_argument_group("data"))
-    flag("train_file", "questions to learn from, with candidates or entity markers, in any format")
-    flag("dev_file", "questions to answer")
-    flag("dev_fraction", "hold out this share of the training file instead", cli.share)
-    flag("test_file", "more questions to answer")
-    flag("format", "of the questions (default: by content)", list(FORMATS))
-    flag("max_train", "read only the first N training examples", cli.positive)
-    flag("cache_dir", "where parsed files are kept (default: $CLOZE_READER_CACHE or ~/.cache/cloze-reader)")
+    add_shared(cli.flag_adder(parser.add_argument_group("data")), QUESTIONS)
 
     flag = cli.flag_adder(parser.add_argument_group("model"))
     names = f"any of: {', '.join(FEATURES)} (default: all)"
     flag("features", names, str, nargs="+", choices=FEATURES, metavar="NAME")
     flag("pre_trained", "a classifier to test, or to add trees to")
-    flag("test_only", "predict without training", cli.boolean)
-    flag("threads", "for growing the trees (default: every core)", cli.real(1, 1025, int))
+    add_shared(flag, ["test_only", "threads"])
 
     flag = cli.flag_adder(parser.add_argument_group("output"))
-    flag("model_file", "the classifier", default="classifier.safetensors")
-    flag("predictions_file", "answers to the development set (or to the test set, if that is the only one)")
-    flag("test_predictions_file", "answers to the test set")
-    flag("nbest", "answers listed for each question", cli.positive, 5)
-    flag("log_file", "also append the log to this file")
+    flag("model_file", "write the classifier here", default="classifier.safetensors")
+    add_shared(flag, OUTPUTS)
 
-    args = parser.parse_args(argv)
-    asks = args.dev_file or args.dev_fraction or args.test_file
-    for wrong, message in (
-        (not (args.train_file or args.test_only), "give a --train_file, or --test_only True"),
-        (args.test_only and not args.pre_trained, "--test_only needs a --pre_trained classifier"),
-        (args.test_only and args.train_file and not args.dev_fraction, "--test_only reads no --train_file"),
-        ((args.test_only or args.predictions_file) and not asks, "give the --dev_file to predict"),
-        (args.dev_file and args.dev_fraction, "give a --dev_file or a --dev_fraction, not both"),
-        (args.dev_fraction and not args.train_file, "--dev_fraction splits the --train_file; give one"),
-        (args.test_predictions_file and not args.test_file, "--test_predictions_file needs a --test_file"),
-        (args.features and args.pre_trained, "a --pre_trained classifier has its own --features"),
-    ):  # fmt: skip
-        if wrong:
-            parser.error(message)
-    args.features = args.features or list(FEATURES)
-    return args
+    flags = parser.parse_args(argv)
+    complete_shared(flags, trains=not flags.test_only)
+    refuse(
+        (flags.test_only and not flags.pre_trained, "--test_only needs a --pre_trained classifier"),
+        (
+            flags.test_only and flags.train_file and not flags.dev_fraction,
+            "--test_only reads no --train_file",
+        ),
+        (flags.features and flags.pre_trained, "a --pre_trained classifier has its own --features"),
+    )
+    flags.features = flags.features or list(FEATURES)
+    return flags
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from cloze_reader.answering import Answerer
 from cloze_reader.classifier import Classifier
+from cloze_reader.common.errors import warn
 from cloze_reader.common.files import AnyPath
 from cloze_reader.common.outputs import CLASSIFIER, is_of_kind
 from cloze_reader.data.batches import BatchMaker
@@ -16,8 +18,9 @@ from cloze_reader.data.corpus import Corpus
 from cloze_reader.data.splits import Passages
 from cloze_reader.evaluation import scores
 from cloze_reader.evaluation.predictions import count_correct, to_predictions
-from cloze_reader.training.backend import LOCK, build, check_own_reader, seeded
+from cloze_reader.network.backend import LOCK, seeded
 from cloze_reader.training.checkpoints import SMALL_MODEL, SavedModel, model_path
+from cloze_reader.training.reader_lookup import check_own_reader, find_reader
 
 if TYPE_CHECKING:
     from cloze_reader.network.graph import Network, Reader
@@ -31,6 +34,9 @@ class Model(Answerer):
 
     def __init__(self, members: Sequence[SavedModel], reader: "Reader | None" = None):
         self.members, self._reader = list(members), reader
+        check_own_reader(reader, [member.settings for member in members])
+        if len(members) > 1 and len({member.identity for member in members}) < len(members):
+            warn("two of the --pre_trained models have the same weights; check their paths")
 
     def select(self, method: str, corpus: Corpus) -> "Model":
         """The ensemble of those members that `method` chooses on these validation questions."""
@@ -43,7 +49,8 @@ class Model(Answerer):
         chosen = scores.select(
             method, [scores.score(network, corpus) for network in self._networks], count_right
         )
-        ensemble = Model([self.members[index] for index in chosen], self._reader)
+        ensemble = copy(self)
+        ensemble.members = [self.members[index] for index in chosen]
         ensemble._networks = [self._networks[index] for index in chosen]
         paths = ", ".join(str(member.path) for member in ensemble.members)
         log.info(f"Ensemble members, chosen on {corpus.path}: {paths}")
@@ -100,13 +107,15 @@ def load(path: AnyPath | None = None, reader: "Reader | None" = None) -> Model |
     path = SMALL_MODEL if path is None else model_path(path)
     if is_of_kind(path, CLASSIFIER):
         return Classifier.read(path)
-    saved = SavedModel.read(path)
-    check_own_reader(reader, [saved.settings])
-    return Model([saved], reader)
+    return Model([SavedModel.read(path)], reader)
 
 
 def network_of(saved: SavedModel, own: "Reader | None" = None) -> "Network":
+    from cloze_reader.network.graph import Network
+
     with seeded(saved.settings.random_seed):
-        network = build(saved.settings, saved.vocabulary, saved.embeddings, own)
+        network = Network(
+            find_reader(saved.settings, own), saved.settings, saved.vocabulary, saved.embeddings
+        )
         network.set_weights(saved.weights, saved.path)
     return network

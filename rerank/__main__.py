@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from cloze_reader.common.cli import Flag, Parser, as_command, count, flag_adder, positive, program, real, seed
 from cloze_reader.common.errors import UserError
-from cloze_reader.formats import FORMATS
+from cloze_reader.common.flags import NBEST, add_shared
 from rerank.commands import apply, baseline, train
 from rerank.features import FEATURES
 
@@ -24,9 +24,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         command = commands.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
         command.set_defaults(run=run)
         add_flags(flag_adder(command))
-        command.add_argument(
-            "--format", choices=FORMATS, help="of the questions (default: told from the content)"
-        )
+        add_shared(flag_adder(command), ["format"])
     flags = parser.parse_args(argv)
     if flags.run is train:
         _check_train_flags(flags)
@@ -34,14 +32,18 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 def _train_flags(flag: Flag) -> None:
-    flag("train_file", "training questions; their documents make the models", required=True)
+    flag("train_file", "training questions, whose documents make the language models", required=True)
     flag("dev_file", "validation questions, with answers", required=True)
     flag("predictions_file", "the reader's predictions for them", required=True)
-    flag("reranker", "folder to write; models in it are reused if they match", required=True)
-    flag("reuse", "also take matching models and classes from this re-ranker")
+    flag(
+        "reranker",
+        "the folder to write; language models in it are reused if the data and flags are the same",
+        required=True,
+    )
+    flag("reuse", "also reuse the language models and word classes of this other re-ranker")
     features = f"any of: {', '.join(FEATURES)} (default: {' '.join(PAPER_FEATURES)})"
     flag("features", features, str, nargs="+", choices=FEATURES)
-    flag("pretrained_lm", f"for the feature pretrained, which joins the default ones: {PRETRAINED}", str)
+    flag("pretrained_lm", f"add the feature pretrained, from this model: {PRETRAINED}", str)
     flag("nbest", "how many of the reader's answers to re-rank", positive, 5)
     flag("global_lm", "your own global model: ARPA or a KenLM binary")
     flag("word_classes", "your own word classes, as mkcls writes them")
@@ -60,11 +62,11 @@ def _apply_flags(flag: Flag) -> None:
 
 
 def _baseline_flags(flag: Flag) -> None:
-    flag("train_file", "training questions; their documents make a Kneser-Ney model")
-    flag("pretrained_lm", f"instead: {PRETRAINED}", str)
-    flag("dev_file", "the questions to answer", required=True, nargs="+")
-    flag("predictions_file", "a file to write for each of those", required=True, nargs="+")
-    flag("nbest", "how many answers to list for a question", positive, 5)
+    flag("train_file", "training questions, whose documents make a Kneser-Ney model")
+    flag("pretrained_lm", f"use a pretrained model instead: {PRETRAINED}", str)
+    flag("dev_file", "the questions to answer, in one file or several", required=True, nargs="+")
+    flag("predictions_file", "write the answers here; give one for each --dev_file", required=True, nargs="+")
+    flag("nbest", "how many answers to list for each question", positive, NBEST)
     _model_flags(flag, order=5)
 
 
@@ -72,7 +74,7 @@ def _model_flags(flag: Flag, order: int) -> None:
     flag("order", "the longest n-gram", real(2, 100, int), order)
     gigabytes = real(math.ulp(0), 1e6, shown="of gigabytes, such as 8 or 0.5")
     flag("memory", "gigabytes for making the models; documents are sampled to fit", gigabytes, 8.0)
-    flag("seed", "for everything random", seed, 1)
+    flag("seed", "the random seed", seed, 1)
 
 
 def _check_train_flags(flags: argparse.Namespace) -> None:

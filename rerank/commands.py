@@ -8,9 +8,11 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from cloze_reader.commands import report
 from cloze_reader.common.errors import UserError, warn
 from cloze_reader.common.files import AnyPath
 from cloze_reader.common.outputs import PREDICTIONS, check_all_writable, check_writable
+from cloze_reader.common.progress import logging_to
 from cloze_reader.evaluation.predictions import (
     Choice,
     Prediction,
@@ -144,11 +146,11 @@ def baseline(flags: Namespace) -> None:
             flags.train_file, flags.format, flags.memory, flags.order, [0], 0, flags.seed, merge_markers=False
         )
         models = Models(flags.order, {"global": LanguageModel.of(text, flags.order)})
-    for path, examples, output in zip(flags.dev_file, sets, outputs, strict=True):
+    for examples, output in zip(sets, outputs, strict=True):
         numbered = enumerate(_with_progress(examples, models))
         predictions = [_predict(example, position, models, flags.nbest) for position, example in numbered]
-        write_predictions(output, predictions)
-        print(f"Wrote {output} for {path}\nDev accuracy: {describe_accuracy(*count_correct(predictions))}")
+        with logging_to(None):
+            report("Dev", predictions, output)
 
 
 def _predict(example: Example, position: int, models: Models, nbest: int) -> Prediction:
@@ -158,7 +160,7 @@ def _predict(example: Example, position: int, models: Models, nbest: int) -> Pre
         scores = pretrained(example, choices, models)
     else:
         scores = models.language["global"].scores(filled(example, choices))
-    return Prediction.of(example, position, rank(words, softmax(np.array(scores)), nbest))
+    return Prediction.of(example, rank(words, softmax(np.array(scores)), nbest), position)
 
 
 def _with_progress(examples: Sequence[Example], models: Models) -> Iterable[Example]:

@@ -14,9 +14,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from cloze_reader import ROOT
 from cloze_reader.common.errors import UserError
 from cloze_reader.common.files import cache_folder
+from cloze_reader.common.imports import ROOT
 from cloze_reader.common.outputs import check_folder_of
 from cloze_reader.formats.example import Example
 from cloze_reader.formats.written import close_up_chinese, detokenise

@@ -11,15 +11,15 @@ import theano_backend
 import lasagne
 import theano
 
-import config
 import utils
 from cloze_reader.data.batches import BatchMaker
 from cloze_reader.data.corpus import Corpus
 from cloze_reader.data.vocabulary import Vocabulary, count_words
 from cloze_reader.formats import make_example
+from cloze_reader.network.backend import seeded
 from cloze_reader.network.graph import Network
-from cloze_reader.training.backend import find_reader, seeded
-from cloze_reader.training.recipes import for_new_run
+from cloze_reader.training import recipes
+from cloze_reader.training.reader_lookup import find_reader
 
 MASK = np.float32([[1, 1, 0, 0], [1, 1, 1, 1]])
 
@@ -40,8 +40,10 @@ def softmax(scores, mask, axis=-1):
 
 
 def settings_for(reader, **changes):
-    args = config.get_args(["--reader", reader, "--train_file=-", "--dev_file=-"])
-    return replace(for_new_run(args), **{"embedding_size": 5, "hidden_size": 3, "dropout_rate": 0} | changes)
+    return replace(
+        recipes.settings_for({"reader": reader}),
+        **{"embedding_size": 5, "hidden_size": 3, "dropout_rate": 0} | changes,
+    )
 
 
 def corpus_of(*questions):

@@ -62,3 +62,8 @@ def at_update(number, action):
         return (action() or loss) if next(count) == number else loss
 
     return patch.object(Network, "train", interfering)
+
+
+def vectors(folder, *words):
+    (folder / "vectors").write_text("".join(f"{word} 1 2 3 4 5 6\n" for word in words), "utf-8")
+    return folder / "vectors"

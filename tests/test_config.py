@@ -7,7 +7,9 @@ import pytest
 import config
 from cloze_reader import UserError
 from cloze_reader.common.settings import Settings
-from cloze_reader.training.recipes import describe, for_new_run
+from cloze_reader.training import recipes
+from cloze_reader.training.checkpoints import SMALL_MODEL, SavedModel
+from cloze_reader.training.recipes import log_recipe
 
 GLOVE = "--embedding_file glove.txt"
 NO_AIDS = dict.fromkeys(["gap_guide", "count_vectors", "hide_names", "average_weights", "share_documents"], 0)
@@ -46,12 +48,12 @@ def glove(tmp_path, monkeypatch):
 
 
 def settings_for(arguments):
-    return asdict(for_new_run(args_for(arguments)))
+    return asdict(recipes.settings_for(args_for(arguments).given))
 
 
 @pytest.mark.parametrize("preset", ["", "cnn", "dailymail", "cbt-ne", "cbt-cn", "pd"])
 @pytest.mark.parametrize("reader", PAPERS)
-def test_a_reader_has_its_papers_settings_and_no_aid(reader, preset):
+def test_a_reader_has_its_papers_settings_and_no_aid(reader, preset, caplog):
     paper = NO_AIDS | ALL_PAPERS | dict(zip(COLUMNS.split(), PAPERS[reader], strict=True))
     paper["embedding_size"], paper["hidden_size"] = SIZES[reader].get(preset, SIZES[reader]["cnn"])
     if preset == "pd":
@@ -59,7 +61,9 @@ def test_a_reader_has_its_papers_settings_and_no_aid(reader, preset):
     flags = f"--reader {reader} {GLOVE * (reader == 'stanford')} {'--preset ' * bool(preset)}{preset}"
     settings = settings_for(flags)
     assert {name: settings[name] for name in paper} == paper
-    assert describe(Settings(**settings), preset, False)[0].startswith(f"Recipe: {reader}, as in its paper")
+    with caplog.at_level("INFO", "cloze_reader"):
+        log_recipe(Settings(**settings), preset, {"pre_trained": "", "embedding_file": "glove"})
+    assert caplog.messages[0].endswith("Reader, with the settings of its paper")
 
 
 def test_the_originals_defaults():
@@ -180,11 +184,23 @@ def test_every_setting_belongs_to_a_reader_and_has_a_flag():
     assert declared <= vars(config.make_parser().parse_args([])).keys()
 
 
-def test_the_log_names_the_aids_and_the_changes_and_only_this_readers_settings():
-    settings = for_new_run(args_for("--reader aoa --preset cbt-ne --gap_guide 9 --hidden_size 7"))
-    recipe, listed = describe(settings, "cbt-ne", lacks_vectors=True)
-    assert recipe == "Recipe: aoa, not as in its paper. Our aids: gap_guide. Changed: hidden_size 384 to 7"
-    assert "l2 0.0001" in listed and not any(name in listed for name in ("att_func", "hops", "cas_mode"))
+def test_the_log_names_the_aids_and_the_changes(caplog):
+    settings = settings_for("--reader aoa --preset cbt-ne --gap_guide 9 --hidden_size 7")
+    with caplog.at_level("INFO", "cloze_reader"):
+        log_recipe(Settings(**settings), "cbt-ne", {"pre_trained": "", "embedding_file": ""})
+    assert caplog.messages == [
+        "Training the AoA Reader",
+        "Settings that differ from the paper's: hidden_size 7 (the paper: 384)",
+        "Our aids to training, which the paper does not have: gap_guide",
+    ]
+
+
+def test_in_fine_tuning_the_settings_are_the_models_and_the_flags_hold_no_others():
+    flags = config.parse_flags(["--train_file=t", "--dev_file=v", f"--pre_trained={SMALL_MODEL}"])
+    settings = recipes.settings_for(flags.given, SavedModel.read(SMALL_MODEL))
+    assert (settings.reader, settings.optimizer, settings.dropout_rate) == ("aoa", "adam", 0.1)
+    assert "hide_names" in recipes.aids_of(settings)
+    assert vars(flags).keys().isdisjoint(asdict(settings))
 
 
 def test_debug_reads_100_examples():

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+import cloze_reader
 import main
 from cloze_reader import classifier
 from cloze_reader.evaluation.predictions import read_predictions
@@ -23,7 +24,9 @@ def test_the_python_example_runs(tiny_sample, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec(blocks("docs/training.md", "python")[0], {})
     accuracy, prediction = capsys.readouterr().out.splitlines()[-2:]
-    assert 0 <= float(accuracy) <= 100 and re.match(r"(Ada|Ben) \[Choice", prediction)
+    answers = cloze_reader.load("out/as.safetensors").predict("out/test.txt")
+    assert float(accuracy) == 100 * sum(said.prediction == said.answer for said in answers) / len(answers)
+    assert re.match(r"(Ada|Ben) \[Choice", prediction)
 
 
 def test_each_format_reads_its_example(tmp_path):

@@ -5,11 +5,12 @@ import shutil
 
 import numpy as np
 import pytest
+from safetensors import safe_open
 from safetensors.numpy import load_file
 
 from cloze_reader import UserError
 from cloze_reader.training.checkpoints import SavedModel
-from tests.runs import flags, run, state_of
+from tests.runs import flags, run
 from tests.support import ROOT, blocks, python
 
 RUN_EACH = "import json, sys, main\nfor argv in json.load(sys.stdin): main.main(argv)"
@@ -30,6 +31,10 @@ def edit(path, old, new):
     path.write_text(text.replace(old, new), "utf-8")
 
 
+def append(path, code):
+    path.write_text(path.read_text("utf-8") + code, "utf-8")
+
+
 def trained(tree, sample, reader, *variants, read=SavedModel.read):
     paths = [tree / f"model {number}" for number in range(len(variants))]
     commands = [
@@ -39,38 +44,44 @@ def trained(tree, sample, reader, *variants, read=SavedModel.read):
     return list(map(read, paths))
 
 
-@pytest.mark.parametrize(
-    ("new", "word"),
-    [
-        ("Strings(corpus.subset(slice(8)), relabeling)", "Ada"),
-        ("[x[:8] for x in Strings(corpus, True)]", "@entity9"),
-    ],
-)
-def test_editing_load_data_changes_what_is_trained_on(tree, tiny_sample, new, word):
-    edit(tree / "utils.py", "return Strings(corpus, relabeling)", f"return {new}")
+def test_editing_prepare_changes_only_what_it_edits(tree, tiny_sample):
+    (before,) = trained(tree, tiny_sample, "aoa", ["--num_epoches", 1, "--max_train", 8])
+    trained(tree, tiny_sample, "aoa", ["--max_updates", 1])  # so the cache holds the whole file
+    append(tree / "utils.py", "\n\ndef prepare(examples):\n    return list(examples)[:8]\n")
     (model,) = trained(tree, tiny_sample, "aoa", ["--num_epoches", 1])
-    assert len(model.passages.trained) == 8 and word in model.vocabulary.words
-    assert state_of(model.path)[0]["updates"] == 1
+    assert len(model.passages.trained) == 8 and model.vocabulary == before.vocabulary
+    np.testing.assert_equal(model.weights, before.weights)
+
+
+def test_editing_a_parser_is_never_served_from_the_cache(tree, tiny_sample):
+    trained(tree, tiny_sample, "aoa", ["--max_updates", 1])
+    append(
+        tree / "cloze_reader/formats/__init__.py",
+        "\nread_all = read_examples\nread_examples = lambda *a, **k: iter(list(read_all(*a, **k))[:3])\n",
+    )
+    (model,) = trained(tree, tiny_sample, "aoa", ["--max_updates", 1])
+    assert len(model.passages.trained) == 3
 
 
 def test_editing_build_dict_changes_the_vocabulary(tree, tiny_sample):
-    edit(tree / "utils.py", "counts.most_common(max_words)", "sorted(counts.items())[-3:]")
+    append(
+        tree / "utils.py", '\n\ndef build_dict(counts, max_words):\n    return {"toured": 2, "visited": 3}\n'
+    )
     (model,) = trained(tree, tiny_sample, "aoa", ["--max_updates", 1])
-    assert model.vocabulary.words == ["toured", "visited", "wanted"] and "Ada" in model.vocabulary.left_out
+    assert model.vocabulary.words == ["toured", "visited"] and "Ada" in model.vocabulary.left_out
 
 
 def test_editing_gen_embeddings_changes_the_starting_vectors(tree, tiny_sample):
-    edit(tree / "utils.py", "    return embeddings\n", "    return 0 * embeddings + 0.25\n")
+    append(
+        tree / "utils.py",
+        "\n\ndef gen_embeddings(ids, dim, **rest):\n    return np.full((2 + len(ids), dim), 0.25)\n",
+    )
     (model,) = trained(tree, tiny_sample, "aoa", ["--max_updates", 1, "-lr", 0])
     assert (model.embeddings == 0.25).all()
 
 
 def test_the_stanford_reader_under_another_name_trains_as_itself(tree, tiny_sample):
-    edit(
-        tree / "config.py",
-        "PAPER_PRESETS: dict",
-        'READERS["mine"] = READERS["stanford"]\nPAPER_PRESETS: dict',
-    )
+    append(tree / "config.py", '\nREADERS["mine"] = READERS["stanford"]\n')
     (mine,) = trained(tree, tiny_sample, "mine", ["--max_updates", 7, "--preset", "laptop"])
     run(*flags(tiny_sample, tree / "original", "--max_updates", 7, "--preset", "laptop", reader="stanford"))
     original = SavedModel.read(tree / "original")
@@ -96,6 +107,10 @@ def test_each_edit_of_the_tutorial_takes_effect(tree, tiny_sample):
     rates = [line["learning_rate"] for line in metrics]  # they warm up, and halve with the second epoch
     assert rates == pytest.approx([0.01, 0.02, 0.03, 0.04, 0.05, 0.03, 0.035])
     assert (plain["d_layer1.W_in_to_hidden_update"][6] != still["d_layer1.W_in_to_hidden_update"][6]).all()
+    words = json.loads(safe_open(tree / "model 0", "numpy").metadata()["cloze_reader"])["record"][
+        "vocabulary"
+    ]["words"]
+    assert "bought" in words and "visited" not in words  # as the edit to `prepare` has it
     with pytest.raises(UserError, match="has a setting focus"):  # and the unedited code does not misread it
         SavedModel.read(tree / "model 2")
 

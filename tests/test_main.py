@@ -9,8 +9,8 @@ import pytest
 from cloze_reader.evaluation.predictions import read_predictions
 from cloze_reader.formats import read_examples
 from cloze_reader.training.checkpoints import SavedModel
-from tests.runs import flags, run
-from tests.support import python, shared
+from tests.runs import flags, run, vectors
+from tests.support import ROOT, python, shared
 
 TINY = ["--embedding_size", 6, "--hidden_size", 4]
 
@@ -102,6 +102,8 @@ def test_the_best_model_is_kept_and_scores_the_test_set_once(tiny_sample, tmp_pa
     assert [line["dev_accuracy"] for line in metrics] == during and final == max(during) > min(during)
     assert [count for _, count in accuracies(output, "Test")] == ["10"]
     assert [(p.id, len(p.nbest)) for p in read_predictions(tmp_path / "test")] == [(n, 3) for n in range(10)]
+    assert re.findall(r"Update (\d+)\. Dev accuracy", output) == ["2", "4", "6", "7"]
+    assert "An epoch has 5 updates, and the run ends at update 7" in output
     assert log.read_text() == output and "\r" not in output
 
 
@@ -168,4 +170,51 @@ def test_help_is_grouped_shows_defaults_and_loads_no_theano():
 @pytest.mark.parametrize("aids, times", [(False, 1), (True, 0)])
 def test_the_log_says_once_that_the_papers_plateau_is_normal(tiny_sample, tmp_path, capsys, aids, times):
     run(*flags(tiny_sample, tmp_path / "model", "--num_epoches", 2, "--aids", aids, reader="stanford"))
-    assert capsys.readouterr().out.count("plateau is normal") == times
+    assert capsys.readouterr().out.count("stay flat for thousands of updates") == times
+
+
+def test_without_vectors_the_default_reader_takes_adam_and_says_why(train, tmp_path, capsys):
+    def optimiser(**others):
+        settings = train(**others).settings
+        return (
+            settings.optimizer,
+            settings.learning_rate,
+            "optimizer adam (the paper: sgd)" in capsys.readouterr().out,
+        )
+
+    assert optimiser() == ("adam", 0.001, True) and optimiser(lr=0.5) == ("adam", 0.5, True)
+    assert optimiser(embedding_file=vectors(tmp_path, "saw")) == ("sgd", 0.1, False)
+    assert optimiser(optimizer="sgd") == ("sgd", 0.1, False)
+
+
+def test_the_originals_command_for_testing_works_and_says_what_it_leaves_unused(train, tmp_path, capsys):
+    files = {
+        "pre_trained": ROOT / "tests/stored/model-v1/stanford.safetensors",
+        "embedding_file": vectors(tmp_path, "saw"),
+    }
+    train(test_only=True, max_updates=None, optimizer="sgd", dropout_rate=0.2, att_func="bilinear", **files)
+    unused = "--train_file, --embedding_file, --optimizer, --dropout_rate, --model_file"
+    assert f"not used in testing, since a model holds all that it needs: {unused}" in capsys.readouterr().out
+
+
+def test_a_run_says_when_it_ends_below_a_baseline(train, tmp_path, capsys):
+    def log_for(document):
+        question = {
+            "document": document,
+            "question": "XXXXX saw Rome .",
+            "answer": "Ben",
+            "candidates": ["Ada", "Ben"],
+        }
+        (tmp_path / "dev").write_text(json.dumps(question))
+        train(
+            reader="as", embedding_size=6, lr=0, dev_file=tmp_path / "dev"
+        )  # its even attention counts words
+        return capsys.readouterr().out
+
+    below, level = log_for("Ada met Ada and Ada . Then Ben saw Rome ."), log_for("Ben met Ben and Ada .")
+    assert below.index("baseline to beat, without a network: word_distance, 100.00 %") < below.index(
+        "Update 1. Dev"
+    )
+    assert "word_distance: 100.00 % (1 of 1 examples); the model: 0.00 %" in below
+    assert "worse than the baseline word_distance" in below
+    assert "the model: 100.00 %" in level and "worse" not in level

@@ -6,9 +6,11 @@ from unittest.mock import patch
 
 import pytest
 
+import cloze_reader
+from cloze_reader import UserError
 from cloze_reader.common.storage import fetch, store
 from cloze_reader.training.checkpoints import VERSION
-from tests.runs import flags, run
+from tests.runs import flags, run, vectors
 from tests.support import ROOT, refusal
 
 MODEL = ROOT / "tests/stored/model-v1/aoa.safetensors"
@@ -98,3 +100,42 @@ def test_models_that_cannot_be_used(refused, tiny_sample, tmp_path):
 def test_no_compiler(tiny_sample, tmp_path):
     line = refusal("main.py", *flags(tiny_sample, tmp_path / "model"), env={"PATH": str(tmp_path)})
     assert "no C++ compiler" in line and "apt install g++" in line
+
+
+@pytest.mark.parametrize("relabeling", [True, False])
+def test_the_default_reader_refuses_text_with_nothing_to_choose_among(train, own_data, relabeling):
+    for files in own_data, {"test_file": own_data["dev_file"]}:
+        with pytest.raises(UserError, match="own: .* has neither.* --reader aoa"):
+            train(relabeling=relabeling, **files)
+
+
+def test_vectors_that_match_no_word_are_refused(train, tmp_path):
+    with pytest.raises(UserError, match="vectors: has a vector for no word"):
+        train(embedding_file=vectors(tmp_path, "小猫", "."))
+
+
+@pytest.mark.parametrize(
+    "flag", [{"preset": "laptop"}, {"aids": True}, {"max_train": 5}, {"max_dev": 5}, {"debug": True}], ids=str
+)
+def test_testing_refuses_our_flags_that_would_change_nothing(tiny_sample, flag):
+    files = {"pre_trained": MODEL.parent / "as.safetensors", "test_file": tiny_sample / "test.txt"}
+    with pytest.raises(UserError, match=f"--{next(iter(flag))}"):
+        cloze_reader.train(test_only=True, **files | flag)
+
+
+@pytest.mark.parametrize("flag", ["dev_file", "test_file"])
+def test_an_ensemble_is_never_chosen_on_the_questions_that_it_is_scored_on(tiny_sample, tmp_path, flag):
+    (tmp_path / "copy").write_bytes(gzip.compress((tiny_sample / "test.txt").read_bytes()))
+    members = {"test_only": True, "pre_trained": [MODEL.parent / "as.safetensors"] * 2, "ensemble": "greedy"}
+    members[flag] = tiny_sample / "test.txt"
+    with pytest.raises(UserError, match="holds 10 of the 10 questions that are to be scored"):
+        cloze_reader.train(select_file=tmp_path / "copy", **members)
+    assert len(cloze_reader.train(select_file=tiny_sample / "valid.txt", **members).members) == 1
+
+
+def test_a_cache_that_cannot_be_made_gets_one_line(tiny_sample, tmp_path):
+    (tmp_path / "file").touch()
+    environment = {"CLOZE_READER_CACHE": "", "XDG_CACHE_HOME": str(tmp_path / "file")}
+    assert "choose another --cache_dir" in refusal(
+        "main.py", *flags(tiny_sample, tmp_path / "m"), env=environment
+    )

@@ -1,5 +1,6 @@
 """Which examples go together in a batch, and the padded arrays that a network takes for them."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -17,9 +18,12 @@ from cloze_reader.formats.example import GAP
 
 NO_COLUMN = -1
 
-# Beyond these padded lengths, a batch is cut into smaller ones that need no more memory than it would here.
+# A batch whose padded lengths pass these is split, so that it needs no more memory than at these lengths.
 DOCUMENT_BUDGET = 2_500
 QUERY_BUDGET = 200
+QUESTIONS_TO_SHARE = 2  # for each document, on average; news has four or five, and CBT hardly more than one
+
+log = logging.getLogger(__name__)
 
 
 def _input(kind: str, axes: int) -> Any:
@@ -55,9 +59,21 @@ class Batch:
 
 
 def stories(corpus: Corpus, renumbered: bool) -> np.ndarray:
-    """Each example's story, as a number. Copies with other entity numbers are one story once `renumbered`."""
+    """A number for each example's document. If `renumbered`, copies with other entity numbers share one."""
     keys = passages(corpus) if renumbered and corpus.is_marker.any() else corpus.examples["document"][:, 0]
     return np.unique(keys, return_inverse=True)[1]
+
+
+def with_sharing_if_useful(settings: Settings, traits: Traits, training: Corpus) -> Settings:
+    """Turn share_documents off where documents have too few questions to gain from it."""
+    if not settings.share_documents:
+        return settings
+    story = stories(training, renumbered=settings.relabeling or traits.permutes_entities)
+    questions = len(story) / (story.max() + 1)
+    is_useful = bool(questions >= QUESTIONS_TO_SHARE)
+    verdict = ". They share their batch" if is_useful else ", too few for share_documents"
+    log.info(f"A document has {questions:.2f} questions on average{verdict}")
+    return replace(settings, share_documents=is_useful)
 
 
 class BatchMaker:
@@ -95,7 +111,7 @@ class BatchMaker:
         return [batches[index] for index in rng.permutation(len(batches))]
 
     def evaluation_order(self, questions_per_document: int = 1) -> list[np.ndarray]:
-        """A story's questions go together, and up to this many of them count as one example.
+        """A document's questions go together, and `questions_per_document` of them count as one example.
 
         The longest come first, so that later batches fit in the memory that the first one took.
         """
@@ -125,7 +141,7 @@ class BatchMaker:
         return self._batch(examples, with_choices=True, renumber_markers=False)
 
     def unlabelled(self, example: int) -> list[int]:
-        """Those choices in the document for which a reader that picks a label has none."""
+        """For a reader that picks a label: the choices in the document that have no label."""
         entities = self.corpus.number_entities(example) if self.vocabulary.relabelled else {}
         lacking = [word for word in self.corpus.choices(example) if self._label(word, entities) == NO_COLUMN]
         return [word for word in lacking if word in self.corpus.part("document", example)]
@@ -169,13 +185,13 @@ class BatchMaker:
 
     @cached_property
     def _renumbers_markers(self) -> bool:
-        """Where training permutes the markers anyway, a story's copies may as well have the same ones."""
+        """Whether to give a document's copies the same markers, so that they can share one encoding."""
         if not (self.settings.share_documents and self.traits.permutes_entities):
             return False
         return self._stories.max() < stories(self.corpus, renumbered=False).max()
 
     def _number_markers(self, example: int) -> dict[int, int]:
-        """By first appearance; not at all if the vocabulary has too few."""
+        """Number the markers by first appearance, unless the vocabulary has too few markers for that."""
         text = np.concatenate(
             [self.corpus.part(name, example) for name in ("document", "query", "candidates")]
         )
@@ -196,7 +212,7 @@ class BatchMaker:
         return np.array([known[word] for word in known if _is_name(word, known)], np.int32)
 
     def _with_names_hidden(self, batch: Batch, update: int) -> Batch:
-        """A new book's names are mostly unseen, so some known ones pass for such, with vectors drawn anew."""
+        """Give some known names a random vector, as an unseen word gets: most new names are unseen."""
         settings, rng = self.settings, np.random.default_rng([self.settings.random_seed, update, 2])
         hidden = np.isin(batch.word_ids, self.name_ids) & (
             rng.random(len(batch.word_ids)) < settings.hide_names
@@ -219,7 +235,7 @@ class BatchMaker:
     def _within_budget(
         self, batch: np.ndarray, story: np.ndarray | None = None, questions_per_document: int = 1
     ) -> Iterator[np.ndarray]:
-        """Examples in order of length, halved until they fit."""
+        """Halve a batch, whose examples are in order of length, until each part is within the budgets."""
         spans = self.corpus.examples[batch]
         document, query = np.ptp(spans["document"][-1]), np.ptp(spans["query"], axis=1).max()
         load = document / DOCUMENT_BUDGET * max(1, query / QUERY_BUDGET)
@@ -271,7 +287,7 @@ class BatchMaker:
 
 
 def _is_name(word: str, ids: dict[str, int]) -> bool:
-    """Commoner with its capital than without, as ids go by frequency. "I", "Mr." and the gap are not."""
+    """Whether it is more frequent with its capital than without. "I", "Mr." and the gap are not names."""
     capitalised = word.isalpha() and word[0].isupper() and not word.isupper()
     return capitalised and ids.get(word.lower(), np.inf) > ids[word]
 

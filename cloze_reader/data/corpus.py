@@ -1,16 +1,18 @@
 """A file of questions as flat integer arrays, and their cache on disk."""
 
 import hashlib
+import inspect
 import io
+import logging
 import shutil
 import struct
 import tempfile
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from itertools import count
+from itertools import count, islice
 from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -34,11 +36,15 @@ from cloze_reader.formats import Questions, read_examples
 from cloze_reader.formats.example import GAP, Example, choices_among, gap_marker, is_entity
 from cloze_reader.formats.health import Health
 from cloze_reader.formats.written import Written
-from cloze_reader.source import source_hash, with_imports
+
+SAMPLE = 1000  # the most questions that are looked at to judge a whole set
 
 _KIND = "cached corpus"
+_PACKAGE = Path(__file__).parents[1]
 
-# One for each example. A span is a (start, stop) in the tokens, and an absent answer is -1.
+log = logging.getLogger(__name__)
+
+# An example's row in a corpus. A span is a (start, stop) in the tokens, and an absent answer is -1.
 ENTRY = np.dtype(
     [(span, np.int64, 2) for span in ("document", "query", "candidates")]
     + [(name, np.int64) for name in ("digest", "answer", "answerable", "position")]
@@ -159,6 +165,14 @@ class Corpus:
         return bool(2 * self.is_marker[answers[answers >= 0]].sum() > (answers >= 0).sum())
 
     @cached_property
+    def lacks_choices(self) -> bool:
+        """Whether most questions have neither candidates nor entity markers."""
+        unlisted = np.flatnonzero(self.lengths("candidates") == 0)
+        sample = unlisted[:: len(unlisted) // SAMPLE + 1]
+        plain = sum(not self.is_marker[self.part("document", example)].any() for example in sample)
+        return len(unlisted) * plain > len(sample) * len(self) / 2
+
+    @cached_property
     def word_counts(self) -> Counter[str]:
         """Over documents and queries. A document counts once for each of its questions."""
         totals = np.zeros(len(self.words))
@@ -237,38 +251,46 @@ def write_tokens(source: Iterable[Example], file: BinaryIO) -> tuple[dict[str, A
 
 
 def cached_corpus(
-    source: Iterable[Example],
-    health: Health,
     path: AnyPath,
-    options: list,
-    cache_dir: AnyPath | None,
-    loader: AnyPath,
+    limit: int | None = None,
+    format: str | None = None,
+    cache_dir: AnyPath | None = None,
+    find_names: bool = False,
+    prepare: Callable[[Iterable[Example]], Iterable[Example]] | None = None,
 ) -> Corpus:
-    """The examples that `source` yields from `path`, which is parsed at most once.
+    """A file's first `limit` examples, after `prepare`. The file is parsed at most once.
 
-    They are stored under a hash of the file, of `options`, and of the parsers' and the `loader`'s code, so
-    that neither a changed file nor an edited parser is ever served stale. `health` is what `source`
-    counts into; it is stored too, and reported on every use.
+    The cache's key covers the file and the code that reads it, so an edit to either is never served stale.
+    What the parser warned of is stored too, and repeated on every use.
     """
-    code = source_hash(with_imports(loader, __file__, ignoring=["theano_backend"]))
-    key, folder = digest(options, fingerprint(path), code), Path(cache_dir or cache_folder())
+    code: list[AnyPath] = [*sorted(_PACKAGE.glob("formats/*.py")), _PACKAGE / "common/files.py", __file__]
+    code += [inspect.getfile(prepare)] if prepare else []
+    key = digest(format, limit, find_names, *map(fingerprint, [path, *code]))
+    folder = Path(cache_dir or cache_folder())
     tokens, index, lock = (folder / f"{key}.{ending}" for ending in ("tokens", "index", "lock"))
-    if corpus := _open(tokens, index, path):
-        return corpus
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.touch()
-    except OSError as error:
-        raise UserError(f"cannot be written ({error.strerror}); choose another --cache_dir", folder) from None
-    with FileLock(lock):  # runs that start together parse once; the system frees it if its holder dies
-        if corpus := _open(tokens, index, path):
-            return corpus
+
+    def parse() -> Corpus:
         remove_leftovers(tokens)
+        examples = read_examples(path, format, health := Health(), find_names=find_names)
         with atomic(tokens) as partial, partial.open("wb") as file:
-            record, arrays = write_tokens(source, file)
+            record, arrays = write_tokens(islice(prepare(examples) if prepare else examples, limit), file)
             health.report(path)
+            if not record["token_bytes"]:
+                raise UserError("has no examples left after `prepare` in utils.py; filter out fewer", path)
         store(index, _KIND, 1, record | {"health": asdict(health), "checksum": checksum(tokens)}, arrays)
-    return Corpus.unpack(_map(tokens), record, arrays, path)
+        return Corpus.unpack(_map(tokens), record, arrays, path)
+
+    if not (corpus := _open(tokens, index, path)):
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            lock.touch()
+        except OSError as error:
+            cause = f"cannot be written ({error.strerror})"
+            raise UserError(f"{cause}; choose another --cache_dir", folder) from None
+        with FileLock(lock):  # so that runs which start together parse the file once
+            corpus = _open(tokens, index, path) or parse()
+    log.info(f"Read {len(corpus)} examples from {path}")
+    return corpus
 
 
 def _open(tokens: Path, index: Path, path: AnyPath) -> Corpus | None:

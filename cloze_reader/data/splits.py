@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 class Passages(NamedTuple):
-    """Those that a model was trained on, and those that --dev_fraction kept from it, as sorted hashes."""
+    """The passages that a model was trained on, and those that --dev_fraction held out, as sorted hashes."""
 
     trained: np.ndarray = np.zeros(0, np.uint64)
     held_out: np.ndarray = np.zeros(0, np.uint64)
@@ -29,13 +29,14 @@ class Passages(NamedTuple):
         trained, held_out = (np.unique(np.concatenate(part)) for part in zip(cls(), *records, strict=True))
         return cls(trained, np.setdiff1d(held_out, trained))
 
+    def plus(self, **more: np.ndarray) -> "Passages":
+        return Passages.of_all([self, Passages(**more)])
 
-def hold_out(
-    corpus: Corpus, fraction: float, known: Passages, seed: int | None = None
-) -> tuple[Corpus, Corpus]:
-    """(training, development), with no passage on both sides. Those that a model has `known` keep theirs.
 
-    Every run gets the same split. A `seed` gives another, for the runs of format 1, which had their own.
+def hold_out(corpus: Corpus, fraction: float, known: Passages) -> tuple[Corpus, Corpus]:
+    """(training, development), with no passage on both sides. Passages in `known` stay on their earlier side.
+
+    The split depends on the questions alone, so every run and every system gets the same one.
     """
     digests = corpus.examples["digest"]
     _, first, document_of, sizes = np.unique(digests, True, True, return_counts=True)
@@ -49,13 +50,13 @@ def hold_out(
         new = np.flatnonzero(~(trained | held | links @ (trained | held)))
         held &= ~(links @ trained)
         if len(new) > 1:
-            held[new] = _take(fraction, sizes[new], links[new][:, new], 0)
+            held[new] = choose_held_out(fraction, sizes[new], links[new][:, new])
         _check_share(sizes[held].sum(), fraction, corpus)
         at_the_cut = links @ held & ~held
     else:
-        # Sentences alone decide, unless that leaves overlap. So a sound split is the same in every version.
-        for tried in by_sentences if seed is None else sparse.csr_matrix(links.shape, dtype=bool), links:
-            held = _take(fraction, sizes, tried, seed or 0)
+        # Links by sentences come first, so that a split without overlap is the same in every version.
+        for tried in by_sentences, links:
+            held = choose_held_out(fraction, sizes, tried)
             at_the_cut = tried @ held & ~held
             if not (links @ held & ~held & ~at_the_cut).any():
                 break
@@ -70,7 +71,9 @@ def hold_out(
     return corpus.subset(~in_dev & ~left_out), corpus.subset(in_dev)
 
 
-def _take(fraction: float, sizes: np.ndarray, links: sparse.csr_matrix, seed: int) -> np.ndarray:
+def choose_held_out(
+    fraction: float, sizes: np.ndarray, links: sparse.csr_matrix, seed: int = 0
+) -> np.ndarray:
     """Which documents to hold out: whole groups of linked ones, such as CBT's books, in a random order."""
     groups, group_of = connected_components(links, directed=False)
     turn = np.argsort(np.random.default_rng(seed).permutation(groups))[group_of]
@@ -79,7 +82,7 @@ def _take(fraction: float, sizes: np.ndarray, links: sparse.csr_matrix, seed: in
     between_groups = np.where(np.diff(turn[order]) > 0, misses, np.inf)
     if between_groups.min() <= wanted / 4:
         misses = between_groups
-    else:  # one group must be cut, so lay it out along its links, and few of them are broken
+    else:  # one group must be cut; in breadth-first order, the cut breaks few of its links
         first = order[np.searchsorted(np.cumsum(sizes[order]), wanted)]
         for _ in range(2):  # the second search starts from a far end
             chain = breadth_first_order(links, first, directed=False, return_predecessors=False)
@@ -95,13 +98,7 @@ def _check_share(held: int, fraction: float, corpus: Corpus) -> None:
         raise UserError(f"{cause}; give a --dev_file of new questions", corpus.path)
     if not 0.75 <= held / (fraction * len(corpus)) <= 1.25:
         cause = f"{held} of its {len(corpus)} questions are held out, and not {fraction:.0%}"
-        warn(f"{cause}: those that the model has met keep their sides", corpus.path)
-
-
-def warn_of_training_passages(corpus: Corpus, known: Passages) -> None:
-    if len(known.trained) and (count := np.isin(overlap.passages(corpus), known.trained).sum()):
-        cause = f"{count} of the {len(corpus)} questions are on passages that the model was trained on"
-        warn(f"{cause}; leave them out for an honest accuracy", corpus.path)
+        warn(f"{cause}: passages that the model has met stay on their earlier side", corpus.path)
 
 
 def write_split(corpus: Corpus, path: AnyPath) -> None:

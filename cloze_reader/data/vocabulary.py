@@ -23,8 +23,8 @@ class Vocabulary:
     left_out: list[str]  # seen in training, but past --max_words
     labels: list[str]  # empty for a reader that points
     relabelled: bool  # if so, the nth entity of an example is the word marker(n), and the label 1 + n
-    needs_choices: bool = False  # its training compared only candidates or entities, so it can rank no others
-    anonymised: bool = False  # it was trained on entity markers, so a text's names must become such
+    needs_choices: bool = False  # trained to rank only candidates or entities, so it cannot rank other words
+    anonymised: bool = False  # trained on entity markers, so the names of a raw text must become markers
 
     @classmethod
     def of(
@@ -43,13 +43,19 @@ class Vocabulary:
         elif traits.picks_label:
             labels = [UNKNOWN_LABEL, *_plain_labels(train, settings)]
         kept = set(words)
-        return cls(words, [word for word in seen if word not in kept], labels, relabelled=entities > 0)
+        left_out = [word for word in seen if word not in kept]
+        return cls(words, left_out, labels, relabelled=entities > 0).trained_on(train, traits)
+
+    def trained_on(self, train: Corpus, traits: Traits) -> "Vocabulary":
+        """With a note of the kind of questions that it is trained on."""
+        needs_choices = traits.among_choices and not train.lacks_choices
+        return replace(self, needs_choices=needs_choices, anonymised=train.is_anonymised)
 
     def __len__(self) -> int:
         return FIRST_WORD + len(self.words)
 
     def plus(self, word_dict: Mapping[str, int], train: Corpus, settings: Settings) -> "Vocabulary":
-        """With the words and labels of more training data after its own, which keep their places."""
+        """For fine-tuning: the new words and labels follow the old ones, whose ids stay the same."""
         spelled = (self.spelling(word, settings) for word in sorted(word_dict, key=word_dict.__getitem__))
         new, labels = [word for word in dict.fromkeys(spelled) if word not in self.ids], self.labels
         if self.relabelled:

@@ -1,6 +1,7 @@
 """The predictions file: JSON Lines in input order, one line for every example."""
 
 import json
+import logging
 import math
 import re
 from collections.abc import Iterable, Sequence
@@ -15,6 +16,8 @@ from cloze_reader.common.files import AnyPath, read_lines, write_lines
 from cloze_reader.data.corpus import Corpus
 from cloze_reader.formats.example import Example
 from cloze_reader.formats.written import Written
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +40,7 @@ class Prediction:
     found_names: bool = False  # whether its words are names that the model found in the text
 
     @classmethod
-    def of(cls, example: Example, position: int, nbest: list[Choice]) -> "Prediction":
+    def of(cls, example: Example, nbest: list[Choice], position: int = 0) -> "Prediction":
         """From ranked tokens, which get the user's spelling."""
         id = position if example.id is None else example.id
         return cls(id, nbest[0].word, example.answer, nbest, example.other_answers).spelled(example.written)
@@ -124,6 +127,13 @@ def count_correct(predictions: Iterable[Prediction]) -> tuple[int, int]:
 
 def describe_accuracy(right: int, asked: int) -> str:
     return f"{100 * right / asked:.2f} % ({right} of {asked} examples)" if asked else "none (0 examples)"
+
+
+def log_accuracy(name: str, predictions: Iterable[Prediction]) -> tuple[int, int]:
+    """Returns (right, asked)."""
+    right, asked = count_correct(predictions)
+    log.info(f"{name} accuracy: {describe_accuracy(right, asked)}")
+    return right, asked
 
 
 def write_predictions(path: AnyPath, predictions: Iterable[Prediction]) -> None:

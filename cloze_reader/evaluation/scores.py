@@ -9,18 +9,15 @@ import numpy as np
 from cloze_reader.common.errors import Diverged, UserError, warn
 from cloze_reader.common.settings import Settings, Traits
 from cloze_reader.data.batches import NO_COLUMN, BatchMaker
-from cloze_reader.data.corpus import Corpus
+from cloze_reader.data.corpus import SAMPLE, Corpus
 from cloze_reader.data.vocabulary import Vocabulary, count_words
 from cloze_reader.evaluation.predictions import Prediction, count_correct, describe_accuracy
-from cloze_reader.training.backend import LOCK
-from cloze_reader.training.checkpoints import SavedModel
+from cloze_reader.network.backend import LOCK
 
 if TYPE_CHECKING:
     from cloze_reader.network.graph import Network
 
 log = logging.getLogger(__name__)
-
-SAMPLE = 1000  # questions, at most, on which a whole set is judged
 
 Scores = list[np.ndarray]  # for each example, the probability of each of its choices
 
@@ -37,16 +34,8 @@ def score(network: "Network", corpus: Corpus) -> Scores:
     return scores
 
 
-def lacks_choices(corpus: Corpus) -> bool:
-    """Whether most questions have neither candidates nor entity markers."""
-    unlisted = np.flatnonzero(corpus.lengths("candidates") == 0)
-    sample = unlisted[:: len(unlisted) // SAMPLE + 1]
-    plain = sum(not corpus.is_marker[corpus.part("document", example)].any() for example in sample)
-    return len(unlisted) * plain > len(sample) * len(corpus) / 2
-
-
 def need_choices(corpus: Corpus, finds_names: bool, remedy: str) -> None:
-    if lacks_choices(corpus):
+    if corpus.lacks_choices:
         cause = "@entity markers or candidates, and the input has neither"
         cause = "names, which it knows by their capitals, and finds none" if finds_names else cause
         raise UserError(f"this model chooses among {cause}; {remedy}", corpus.path)
@@ -61,7 +50,7 @@ def check_readable(corpus: Corpus, network: "Network") -> None:
 
 
 def _check_labels(corpus: Corpus, network: "Network") -> None:
-    """A choice with no label gets a probability of 0. Where there is no answer, any choice may be it."""
+    """Estimate how many answers have no label. Where the answer is unknown, each choice is as likely."""
     sample = corpus.subset(slice(None, None, len(corpus) // SAMPLE + 1))
     batches, lost = BatchMaker(sample, network.vocabulary, network.settings, network.traits), 0.0
     for example, answer in enumerate(sample.examples["answer"].tolist()):
@@ -72,7 +61,7 @@ def _check_labels(corpus: Corpus, network: "Network") -> None:
             f"has labels for only the first {len(network.vocabulary.labels) - 1} candidates of a text",
             0.1,
         )
-    else:  # new names are then always common, and the tables measure what they cost
+    else:  # without relabelling, new answers are to be expected, so only refuse when most are new
         cause, most = "has labels only for the answers that it was trained on", 0.5
     message = f"the model {cause}, so it cannot give {lost / len(sample):.1%} of the answers"
     if lost > most * len(sample):
@@ -111,19 +100,12 @@ def choice_probabilities(
     return np.minimum(probabilities, 1)
 
 
-def log_accuracy(name: str, predictions: list[Prediction]) -> tuple[int, int]:
-    """Returns (right, asked)."""
-    right, asked = count_correct(predictions)
-    log.info(f"{name} accuracy: {describe_accuracy(right, asked)}")
-    return right, asked
-
-
-def log_unseen(name: str, corpus: Corpus, predictions: list[Prediction], model: SavedModel) -> None:
-    seen = {*model.vocabulary.words, *model.vocabulary.left_out}
-    answers = (model.vocabulary.spelling(corpus.answer(n) or "", model.settings) for n in range(len(corpus)))
-    unseen = [
-        prediction for prediction, answer in zip(predictions, answers, strict=True) if answer not in seen
-    ]
+def log_unseen(
+    name: str, corpus: Corpus, predictions: list[Prediction], vocabulary: Vocabulary, settings: Settings
+) -> None:
+    seen = {*vocabulary.words, *vocabulary.left_out}
+    answers = (vocabulary.spelling(corpus.answer(n) or "", settings) for n in range(len(corpus)))
+    unseen = [said for said, answer in zip(predictions, answers, strict=True) if answer not in seen]
     log.info(f"{name} answers unseen in training: {describe_accuracy(*count_correct(unseen))}")
 
 
@@ -132,7 +114,7 @@ def average(members: Sequence[Scores]) -> Scores:
 
 
 def select(method: str, members: Sequence[Scores], count_right: Callable[[Scores], int]) -> list[int]:
-    """The indices of the best 70 % ("top"), or of those that help when tried best first ("greedy")."""
+    """An ensemble's members: the best 70 % ("top"), or best first, each that improves it ("greedy")."""
     ranked = sorted(range(len(members)), key=lambda member: -count_right(members[member]))
     if method == "top":
         return sorted(ranked[: (7 * len(ranked) + 5) // 10])

@@ -1,1 +1,1 @@
-"""The network and its loss, the optimisers, and what lets a run stop and go on."""
+"""A training run: its settings, its checkpoints, fine-tuning and resuming."""

@@ -14,13 +14,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from filelock import FileLock, Timeout
 
-from cloze_reader import ROOT
 from cloze_reader.common.errors import UserError
 from cloze_reader.common.files import AnyPath, atomic, remove_leftovers
+from cloze_reader.common.imports import ROOT
 from cloze_reader.common.settings import Settings
 from cloze_reader.common.storage import Arrays, fetch, store
 from cloze_reader.data.splits import Passages
 from cloze_reader.data.vocabulary import Vocabulary
+from cloze_reader.training import migrations
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +43,7 @@ class SavedModel:
     vocabulary: Vocabulary
     weights: Arrays  # by parameter name; float32, or float16 in a file that must be small
     passages: Passages | None = None  # formats 1 and 2 have no such record
-    modified: int = 0  # when its file was, as it was read
+    modified: int = 0  # its file's modification time when it was read
 
     @classmethod
     def read(cls, path: AnyPath) -> "SavedModel":
@@ -62,6 +63,14 @@ class SavedModel:
     @cached_property
     def identity(self) -> str:
         return _identity(self.weights)
+
+    @property
+    def continues_on_markers(self) -> bool:
+        return self.vocabulary.anonymised
+
+    def run_beside(self) -> "SavedRun | None":
+        state = Path(f"{self.path}.state")
+        return SavedRun.read(state) if state.exists() else None
 
     def current_path(self) -> AnyPath:
         """The file that holds these weights now: its own, or a copy that a later run of that name kept."""
@@ -94,20 +103,13 @@ def _describe(settings: Settings, vocabulary: Vocabulary, passages: Passages | N
 def _read_description(
     record: dict[str, Any], arrays: Arrays, path: AnyPath
 ) -> tuple[Settings, Vocabulary | None, Passages | None]:
-    """Takes what `_describe` wrote out of both, and brings earlier formats up to date."""
+    """Undo `_describe`. It removes what it reads from `record` and `arrays`."""
     settings, words = record.pop("settings"), record.pop("vocabulary", None)
     passages = _take_group("passages", arrays)
-    if settings.pop("seeded_split", None) is not None and settings["reader"] == "stanford":
-        settings["gap_guide"] = 0  # format 2 recorded the flag, but had no guide for this reader
+    migrations.upgrade_description(settings, words)
     for name in settings.keys() - {own.name for own in fields(Settings)}:
-        raise UserError(
-            f"was made by code that has a setting {name}; add it to cloze_reader/common/settings.py", path
-        )
-    # Format 1 knew a reader by its name alone.
-    networks = {"as": "attention_sum", "cas": "consensus", "aoa": "attention_over_attention"}
-    settings.setdefault("network", networks.get(settings["reader"], settings["reader"]))
-    if words:  # format 2 did not say whether a GA Reader had been trained with candidates, as most are
-        words.setdefault("needs_choices", settings["network"] == "gated_attention")
+        cause = f"was made by code that has a setting {name}"
+        raise UserError(f"{cause}; add it to cloze_reader/common/settings.py", path)
     return Settings(**settings), words and Vocabulary(**words), Passages(**passages) if passages else None
 
 
@@ -124,7 +126,7 @@ def _take_group(group: str, arrays: Arrays) -> Arrays:
 class RunState:
     """The order of batches and the entity permutations follow from the seed and these counters."""
 
-    data: dict[str, str]  # by flag, the identity of each set and of what the run started from; "" for nothing
+    data: dict[str, str]  # by flag, a hash of each set of questions, and `resuming.sources`
     updates: int = 0
     epoch: int = 0
     batches_done: int = 0  # in this epoch
@@ -153,18 +155,13 @@ class SavedRun:
     @classmethod
     def read(cls, path: AnyPath) -> "SavedRun":
         record, arrays = fetch(path, "run state", VERSION)
-        if "setup" in record:  # format 1
-            setup = record["settings"] = record.pop("setup") | {"seeded_split": True}
-            record["data"] = {flag: setup.pop(flag) for flag in ("train_file", "dev_file")}
-            record["batches_done"], record["final_evaluation"] = record.pop("place"), record.pop("closing")
-        seed = record["settings"]["random_seed"] if record["settings"].get("seeded_split") else None
+        split_seed = migrations.upgrade_run(record)
         description, best = _read_description(record, arrays, path), _take_group("best", arrays)
-        state = RunState(**record)
-        if (
-            not state.history or state.history[0]["update"]
-        ):  # only a trained model is evaluated before any update
-            state.data.setdefault("pre_trained", "")
-        return cls(path, *description, state, arrays, best, seed)
+        return cls(path, *description, RunState(**record), arrays, best, split_seed)
+
+    @property
+    def continues_on_markers(self) -> bool:
+        return bool(self.state.data.get("pre_trained") and self.vocabulary and self.vocabulary.anonymised)
 
     def write(self) -> None:
         assert self.vocabulary
@@ -178,7 +175,7 @@ class SavedRun:
 
     @property
     def weights(self) -> Arrays:
-        """The latest, as a model file would hold them."""
+        """The latest weights, as a model file would hold them."""
         return _take_group("means" if self.settings.average_weights else "weights", dict(self.network))
 
     def own_model(self, path: AnyPath) -> SavedModel | None:
@@ -211,12 +208,12 @@ class RunFiles(NamedTuple):
 
     @property
     def unsaved(self) -> Path:
-        """Exists from a new run's start to its first save. Until then, the state is an earlier run's."""
+        """An empty file that marks the state as an earlier run's, until a new run makes its first save."""
         return Path(f"{self.model}.unsaved")
 
     @contextmanager
     def claimed(self, resuming: bool = False) -> Iterator["RunFiles"]:
-        """The system frees the lock when its holder dies, so a killed run stalls nobody."""
+        """Keep other runs from these files. The system frees the lock if this process is killed."""
         lock = FileLock(self.model.with_name(f".{self.model.name}.lock"))
         try:
             lock.acquire(blocking=False)
@@ -231,7 +228,7 @@ class RunFiles(NamedTuple):
             if marks:
                 self.unsaved.touch()
             yield self
-        except UserError:  # a refused command is no run
+        except UserError:  # a refused command leaves the earlier run to be resumed
             if marks:
                 self.unsaved.unlink(missing_ok=True)
             raise

@@ -17,10 +17,10 @@ import numpy as np
 
 from cloze_reader.common.errors import Diverged
 from cloze_reader.common.files import write_lines
+from cloze_reader.common.progress import Progress
 from cloze_reader.common.storage import Arrays
 from cloze_reader.data.splits import Passages
 from cloze_reader.training.checkpoints import Evaluation, RunFiles, RunState, SavedModel, SavedRun
-from cloze_reader.training.progress import Progress
 
 if TYPE_CHECKING:
     from cloze_reader.network.graph import Network
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Schedule:
-    """What may change when a run is resumed."""
+    """How long a run goes on, and how often it evaluates. This may change when the run is resumed."""
 
     num_epoches: int
     max_updates: int | None
@@ -48,10 +48,11 @@ class Run:
         files: RunFiles,
         data: dict[str, str],
         passages: Passages,
+        saved: SavedRun | None = None,
     ):
         self.network, self.schedule, self.files, self.passages = network, schedule, files, passages
         self.state = RunState(data)
-        self.first_evaluation = 0 if data["pre_trained"] else 1  # a trained model is the first one to beat
+        self.first_evaluation = 0 if data["pre_trained"] else 1  # fine-tuning scores its starting model
         self._batches_in_epoch = 0
         self._best_weights: Arrays = {}
         self._in_model_file: Evaluation | None = None
@@ -59,8 +60,10 @@ class Run:
         self._stops = Stops()
         self._progress: Progress | None = None
         self._saved_at = time.monotonic()
+        if saved:
+            self._resume(saved)
 
-    def resume(self, saved: SavedRun) -> None:
+    def _resume(self, saved: SavedRun) -> None:
         self.state, self._best_weights = saved.state, saved.best
         self.network.set_state(saved.network, saved.path)
         self._owns_files = not self.files.model.exists() or bool(saved.own_model(self.files.model))
@@ -87,19 +90,26 @@ class Run:
             finally:
                 if self._progress:
                     self._progress.close()
-        patience = f"{self.schedule.patience} evaluations brought no gain"
+        patience = f"early stopping, as {self.schedule.patience} evaluations brought no gain"
         reason = patience if self._out_of_patience else "the run is complete"
         log.info(f"Stopped after update {self.updates}: {reason}. The best model scores as follows")
 
     def epochs(self) -> Iterator[int]:
-        """From 0, or from where the run was stopped."""
+        """The epochs, counted from 0. A resumed run starts with the one in which it was stopped."""
         while not self._should_end:
-            self.network.prepare_training()  # while a signal can still break in
+            self.network.prepare_training()  # compile now, while Ctrl-C can still interrupt it
             yield self.state.epoch
 
     def remaining(self, batches: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
-        """Those of this epoch's batches that are still to do."""
-        self._batches_in_epoch = len(batches)
+        """The batches of this epoch that are still to do."""
+        is_first, self._batches_in_epoch = not self._batches_in_epoch, len(batches)
+        if is_first:
+            patience = self.schedule.patience
+            log.info(
+                f"An epoch has {len(batches)} updates, and the run ends at update {self._planned_updates}"
+                + f", or once {patience} evaluations bring no gain" * bool(patience)
+                + f". It evaluates every {self.schedule.eval_iter} updates"
+            )
         return takewhile(lambda _: not self._should_end, batches[self.state.batches_done :])
 
     def uninterrupted(self) -> AbstractContextManager[None]:
@@ -120,7 +130,7 @@ class Run:
 
     @property
     def _out_of_patience(self) -> bool:
-        """Never in the first epoch, where the readers sit at the frequency baseline before they take off."""
+        """Early stopping. It waits for the second epoch, as accuracy can stay flat through the first."""
         scores = [evaluation["dev_accuracy"] for evaluation in self.state.history]
         waited = len(scores) - 1 - scores.index(max(scores)) if scores else 0
         return 0 < self.schedule.patience <= waited and self.state.epoch > 0
@@ -184,7 +194,7 @@ class Run:
 
     @property
     def _epoch_number(self) -> int:
-        """From 1, of the last update."""
+        """The epoch of the last update, counted from 1."""
         return self.state.epoch + (self.state.batches_done > 0)
 
     @property
@@ -238,6 +248,8 @@ class Stopped(SystemExit):
 
 
 class Stops:
+    """Turns a signal into an exception, but not in the middle of an update or a save."""
+
     def __init__(self) -> None:
         self._holding = False
         self._received = 0
@@ -264,7 +276,7 @@ class Stops:
             self._stop()
 
     def _handle(self, number: int, frame: object) -> None:
-        if not self._received:  # a second one must not break into the saving
+        if not self._received:  # a second signal must not interrupt the save
             self._received = number
             if not self._holding:
                 self._stop()

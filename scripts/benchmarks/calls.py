@@ -11,14 +11,14 @@ from functools import partial
 from pathlib import Path
 
 import cloze_reader
-import config
 import utils
 from cloze_reader.answering import Answerer
 from cloze_reader.data.cooccurrence import with_counted_vectors
 from cloze_reader.data.overlap import log_overlap
+from cloze_reader.data.vocabulary import Vocabulary
 from cloze_reader.formats import read_examples
-from cloze_reader.training.recipes import for_new_run
-from cloze_reader.training.start import Start
+from cloze_reader.training.reader_lookup import find_reader
+from cloze_reader.training.recipes import settings_for
 from rerank import Reranker
 
 Call = Callable[[], object]
@@ -39,11 +39,11 @@ def overlap_log() -> Call:
 
 
 def counted_vectors() -> Call:
-    args = config.get_args(["--reader=aoa", "--preset=laptop", "--train_file=train", "--dev_file=valid"])
-    start, training = Start(args, None, for_new_run(args), []), utils.load_corpus("train")
-    vocabulary = start.vocabulary(utils.build_dict(training.word_counts, None), training)
-    embeddings = utils.gen_embeddings(vocabulary.ids, start.settings.embedding_size)
-    return partial(with_counted_vectors, embeddings, training, vocabulary, start.settings)
+    settings, training = settings_for({"reader": "aoa", "preset": "laptop"}), utils.load_corpus("train")
+    word_dict = utils.build_dict(training.word_counts, None)
+    vocabulary = Vocabulary.of(word_dict, training, settings, find_reader(settings).traits)
+    embeddings = utils.gen_embeddings(vocabulary.ids, settings.embedding_size)
+    return partial(with_counted_vectors, embeddings, training, vocabulary, settings)
 
 
 def first_answer() -> Call:

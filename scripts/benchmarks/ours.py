@@ -4,9 +4,7 @@ Usage: READER BACKEND THREADS, and for real news, BATCHES_FILE TRAIN_FILE AIDS
 """
 
 import sys
-from argparse import Namespace
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,14 +14,15 @@ import theano_backend
 import config
 import main
 import utils
-from cloze_reader.data.batches import BatchMaker
+from cloze_reader.common.cli import boolean
+from cloze_reader.common.settings import Settings
+from cloze_reader.data.batches import BatchMaker, with_sharing_if_useful
 from cloze_reader.data.corpus import Corpus
 from cloze_reader.data.vocabulary import UNKNOWN_LABEL, Vocabulary
 from cloze_reader.formats.example import Example, marker
 from cloze_reader.network.graph import Network
-from cloze_reader.training.backend import find_reader
-from cloze_reader.training.recipes import for_new_run
-from cloze_reader.training.start import Start
+from cloze_reader.training.reader_lookup import find_reader
+from cloze_reader.training.recipes import settings_for
 from scripts.benchmarks.shapes import (
     BATCH,
     BATCHES,
@@ -38,16 +37,17 @@ from scripts.benchmarks.shapes import (
 from scripts.tables.estimate import typical_batches
 
 
-def papers_args(reader: str, *flags: str) -> Namespace:
+def papers_settings(reader: str, **flags: object) -> Settings:
     """With the paper's optimiser, although there are no word vectors."""
-    optimizer = (config.DEFAULTS | config.READERS[reader].paper)["optimizer"]
-    return config.get_args(["--reader", reader, "--optimizer", optimizer, "--dev_file=-", *flags])
+    optimizer = config.READERS[reader].as_published(None)["optimizer"]
+    return settings_for({"reader": reader, "optimizer": optimizer} | flags)
 
 
 def steps(reader: str, backend: str) -> dict[str, Callable[[int], object]]:
     shape = SHAPES[reader]
-    args = papers_args(reader, "--rnn_backend", backend, "--train_file=-")
-    settings = replace(for_new_run(args), embedding_size=shape.embedding, hidden_size=shape.hidden)
+    settings = papers_settings(
+        reader, rnn_backend=backend, embedding_size=shape.embedding, hidden_size=shape.hidden
+    )
     definition = find_reader(settings)
     labels = [UNKNOWN_LABEL, *map(marker, range(LABELS - 1))] if definition.traits.picks_label else []
     words = labels[1:] + [f"w{n}" for n in range(shape.vocabulary - len(labels[1:]))]
@@ -80,10 +80,10 @@ def steps(reader: str, backend: str) -> dict[str, Callable[[int], object]]:
 
 def serve_news(reader: str, batches_file: str, train_file: str, aids: str) -> None:
     """At the paper's sizes for CNN. The batches that are timed go to a file too, for PyTorch."""
-    args = papers_args(reader, "--aids", aids, "--train_file", train_file)
-    start, training = Start(args, None, for_new_run(args), []), main.load(train_file, args, False)
-    settings = start.adapt_to(training)
-    network = main.build_network(training, start)
+    settings, training = papers_settings(reader, aids=boolean(aids)), utils.load_corpus(train_file)
+    definition = find_reader(settings)
+    settings = with_sharing_if_useful(settings, definition.traits, training)
+    network = main.build_network(definition, settings, training)
     batches = BatchMaker(training, network.vocabulary, settings, network.traits)
     epoch = batches.training_order(0)
     sample = typical_batches(epoch, training, NEWS_BATCHES)

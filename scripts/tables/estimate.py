@@ -10,14 +10,16 @@ import numpy as np
 
 import config
 import main
+import utils
+from cloze_reader.commands import Files
 from cloze_reader.data import splits
-from cloze_reader.data.batches import BatchMaker
+from cloze_reader.data.batches import BatchMaker, with_sharing_if_useful
 from cloze_reader.data.corpus import Corpus
 from cloze_reader.evaluation.scores import score
-from cloze_reader.training import recipes
-from cloze_reader.training.backend import start_backend
-from cloze_reader.training.checkpoints import SavedModel
-from cloze_reader.training.start import FineTuning, Start
+from cloze_reader.network.backend import start_backend
+from cloze_reader.training.checkpoints import SavedModel, model_path
+from cloze_reader.training.reader_lookup import find_reader
+from cloze_reader.training.recipes import settings_for
 from scripts.tables.rendering import duration
 from scripts.tables.runs import TableRun
 
@@ -40,7 +42,7 @@ def print_estimate(runs: Sequence[TableRun]) -> None:
     print(f"\nTiming {STEPS} updates of each reader on this machine", flush=True)
     least = most = 0.0
     for name, own in seeds.items():
-        args = config.get_args(own[0].main_arguments())
+        args = config.parse_flags(own[0].main_arguments())
         pace = measure(args)
         shortest, longest = (pace.seconds * updates for updates in update_range(args, pace.updates_in_epoch))
         least, most = least + len(own) * shortest, most + len(own) * longest
@@ -51,14 +53,15 @@ def print_estimate(runs: Sequence[TableRun]) -> None:
 
 def measure(args: Namespace) -> Pace:
     start_backend(args.threads, args.precision)
-    if args.pre_trained:
-        model = SavedModel.read(args.pre_trained[0])
-        start: Start = FineTuning(args, None, recipes.for_fine_tuning(model, args), [model])
-    else:
-        start = Start(args, None, recipes.for_new_run(args), [])
-    training, dev, _ = main.load_sets(args, start)
-    start.adapt_to(training := splits.answerable(training))
-    network = main.build_network(training, start)
+    model = SavedModel.read(model_path(args.pre_trained[0])) if args.pre_trained else None
+    settings = settings_for(args.given, model)
+    reader = find_reader(settings)
+    training, dev, _ = Files.of(args, trains=True).load(
+        utils.load_corpus, bool(model and model.continues_on_markers)
+    )
+    training = splits.answerable(training)
+    settings = with_sharing_if_useful(settings, reader.traits, training)
+    network = main.build_network(reader, settings, training, args.embedding_file, model)
     batches = BatchMaker(training, network.vocabulary, network.settings, network.traits)
 
     epoch = batches.training_order(0)
@@ -69,7 +72,7 @@ def measure(args: Namespace) -> Pace:
 
     train(sample[0])  # the first calls compile, and take their memory
     score(network, dev.subset(slice(1)))
-    part = dev.subset(slice(STEPS * args.batch_size))
+    part = dev.subset(slice(STEPS * settings.batch_size))
     started = perf_counter()
     for examples in sample:
         train(examples)

@@ -13,6 +13,8 @@ from cloze_reader import ROOT
 from cloze_reader.common.errors import UserError
 from cloze_reader.common.files import digest, fingerprint
 from cloze_reader.evaluation.results import Fingerprint, result_path, run_name
+from cloze_reader.training.checkpoints import SavedModel, model_path
+from cloze_reader.training.recipes import aids_of, settings_for
 from scripts.tables.data import GLOVE, Data
 from scripts.tables.papers import SETS
 from scripts.tables.rows import Flags, Row
@@ -48,8 +50,14 @@ class TableRun:
     def aided(self) -> bool:
         if self.row.kind != "reader":
             return any(run.aided for run in self.inputs)
-        args = config.get_args(self.main_arguments())
-        return any(getattr(args, aid) for aid in _recipe(self.row).aids)
+        given = config.parse_flags(self.main_arguments()).given
+        models = [SavedModel.read(model_path(name)) for name in given.get("pre_trained", ())]
+        return any(
+            map(
+                aids_of,
+                [settings_for(given, next(iter(models), None)), *(model.settings for model in models)],
+            )
+        )
 
     @property
     def redo(self) -> bool:

@@ -18,7 +18,7 @@ def check_flags(runs: Iterable[TableRun]) -> None:
     """Have main.py's own parser see every command that it is going to get."""
     for run in with_inputs(runs):
         if run.row.kind in ("reader", "ensemble"):
-            config.get_args(run.main_arguments())
+            config.parse_flags(run.main_arguments())
 
 
 def why_to_run(run: TableRun) -> str:

@@ -148,7 +148,7 @@ def test_command_writes_a_predictions_file(method, questions, tmp_path, capsys):
         (0, said, "Bob", 2),
         ("open", said, None, 2),
     ]
-    assert capsys.readouterr().out == f"Dev accuracy: {accuracy} of 1 examples)\n"
+    assert f" Dev accuracy: {accuracy} of 1 examples)\n" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
@@ -156,7 +156,7 @@ def test_command_writes_a_predictions_file(method, questions, tmp_path, capsys):
     [
         ("--method guess", "invalid choice"),
         ("--method frequency --nbest 0", "not a whole number from 1"),
-        ("--method frequency --max_distance 3", "only to --method word_distance"),
+        ("--method frequency --max_distance 3", "only for word_distance"),
         ("--method word_distance --max_distance 0", "from 1 to"),
         ("--method frequency --predictions_file {questions}", "given twice"),
         ("--method frequency --dev_file {questions}.lost", "no such file"),
@@ -179,7 +179,7 @@ def test_predictions_do_not_replace_the_answers_beside_the_questions(tmp_path, c
 
 def test_runs_as_a_module_without_theano(questions):
     result = python("-Ximporttime", "-mcloze_reader.baselines", "--method=frequency", "--dev_file", questions)
-    assert result.stdout.startswith("Dev accuracy") and "theano" not in result.stderr
+    assert "Dev accuracy" in result.stdout and "theano" not in result.stderr
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,7 @@ def test_entity_markers_do_not_tie(tmp_path):
 
 def test_its_predictions_can_be_reranked(world, trained, tmp_path, capsys):
     baseline(world.train, [world.test], [tmp_path / "out.jsonl"])
-    accuracy = capsys.readouterr().out.split("Dev accuracy: ")[1]
+    accuracy = capsys.readouterr().out.split("Dev accuracy: ")[1].splitlines()[0]
     files = ["--predictions_file", tmp_path / "out.jsonl", "--output_file", tmp_path / "again.jsonl"]
     run("apply", "--reranker", trained, "--dev_file", world.test, *files)
     assert f"Before re-ranking: {accuracy}" in capsys.readouterr().out

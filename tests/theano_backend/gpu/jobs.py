@@ -17,14 +17,14 @@ import theano.tensor as T
 import config
 from cloze_reader.data.batches import Batch
 from cloze_reader.data.vocabulary import Vocabulary
-from cloze_reader.training.recipes import for_new_run
+from cloze_reader.training.recipes import settings_for
 from tests.networks import new_network, traits_of
 
 WORDS, LABELS, EMBEDDING, HIDDEN = 23, 6, 7, 5
 
 
 def settings_of(*flags):
-    return for_new_run(config.get_args([*flags, "--train_file=-", "--dev_file=-"]))
+    return settings_for(config.parse_flags([*flags, "--train_file=-", "--dev_file=-"]).given)
 
 
 def small_network(reader, aids=False, **changes):

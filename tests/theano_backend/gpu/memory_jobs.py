@@ -13,7 +13,7 @@ import theano
 import config
 from cloze_reader.data.batches import DOCUMENT_BUDGET, QUERY_BUDGET
 from cloze_reader.data.vocabulary import Vocabulary
-from cloze_reader.training.recipes import for_new_run
+from cloze_reader.training.recipes import settings_for
 from tests.networks import new_network, traits_of
 from tests.theano_backend.gpu import jobs
 from tests.theano_backend.gpu.cuda_jobs import variable
@@ -41,7 +41,7 @@ def empty_card(capacity):
 
 def preset_network(reader, preset, *flags):
     args = config.get_args(["--reader", reader, "--preset", preset, *flags, "--train_file=-", "--dev_file=-"])
-    settings = for_new_run(args)
+    settings = settings_for(args.given)
     words = list(map(str, range(min(WORDS[preset], args.max_words or WORDS[preset]))))
     labels = words[: jobs.LABELS] if traits_of(settings).picks_label else []
     return new_network(settings, Vocabulary(words, [], labels, False))

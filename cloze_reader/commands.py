@@ -1,0 +1,107 @@
+"""What every system's command does with its files: check them, load and split the questions, and report."""
+
+import logging
+from argparse import Namespace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields, replace
+from typing import NamedTuple
+
+from cloze_reader.common.files import AnyPath
+from cloze_reader.common.outputs import LOG, PREDICTIONS, SPLIT, Kind, check_all_writable
+from cloze_reader.data import overlap, splits
+from cloze_reader.data.corpus import Corpus, cached_corpus
+from cloze_reader.data.splits import Passages
+from cloze_reader.evaluation.predictions import Prediction, log_accuracy, write_predictions
+from cloze_reader.formats import read_examples
+
+log = logging.getLogger(__name__)
+
+
+class Sets(NamedTuple):
+    """A set that the command was not given is empty."""
+
+    training: Corpus
+    dev: Corpus
+    test: Corpus
+
+
+@dataclass(frozen=True)
+class Files:
+    """The values of the shared flags, which common/flags.py describes."""
+
+    train_file: str | None
+    dev_file: str | None
+    dev_fraction: float | None
+    test_file: str | None
+    format: str | None
+    max_train: int | None
+    max_dev: int | None
+    cache_dir: str | None
+    predictions_file: str | None
+    test_predictions_file: str | None
+    split_files: list[str] | None
+    log_file: str | None
+    reads_training: bool = True
+
+    @classmethod
+    def of(cls, flags: Namespace, trains: bool) -> "Files":
+        files = cls(*(getattr(flags, field.name) for field in fields(cls)[:-1]))
+        return replace(files, reads_training=trains or bool(flags.dev_fraction))
+
+    def check(
+        self,
+        inputs: Iterable[AnyPath | None] = (),
+        outputs: Iterable[tuple[AnyPath | None, Kind]] = (),
+        model: tuple[AnyPath, Kind] | None = None,
+        pre_trained: Iterable[AnyPath | None] = (),
+    ) -> None:
+        """Before any slow work: the questions can be read, and no output would replace a file in use.
+
+        The arguments are the command's other files. Only the new `model` may replace a `pre_trained` one,
+        since a copy of the old one is kept.
+        """
+        for path in filter(
+            None, [self.train_file if self.reads_training else None, self.dev_file, self.test_file]
+        ):
+            next(read_examples(path, self.format, find_names=True))
+        inputs = [self.train_file, self.dev_file, self.test_file, *inputs]
+        if model:
+            check_all_writable([model], inputs)
+            inputs.append(model[0])
+        own = [(self.predictions_file, PREDICTIONS), (self.test_predictions_file, PREDICTIONS)]
+        own += [(self.log_file, LOG), *((path, SPLIT) for path in self.split_files or ())]
+        check_all_writable([*outputs, *own], [*inputs, *pre_trained])
+
+    def load(self, load_corpus: Callable[..., Corpus] = cached_corpus, find_names: bool = False) -> Sets:
+        def load(path: str | None, limit: int | None = None) -> Corpus:
+            return (
+                load_corpus(path, limit, self.format, self.cache_dir, find_names) if path else Corpus.of([])
+            )
+
+        training = load(self.train_file if self.reads_training else None, self.max_train)
+        find_names |= training.is_anonymised
+        return Sets(training, load(self.dev_file, self.max_dev), load(self.test_file))
+
+    def split(self, sets: Sets, known: Passages) -> tuple[Sets, Passages]:
+        """Apply --dev_fraction. Passages in `known` stay on their side, and the held-out ones join it."""
+        if not self.dev_fraction:
+            return sets, known
+        training, dev = splits.hold_out(sets.training, self.dev_fraction, known)
+        known, dev = known.plus(held_out=overlap.passages(dev)), dev.subset(slice(self.max_dev))
+        for part, path in zip((training, dev), self.split_files or (), strict=False):
+            splits.write_split(part, path)
+        return Sets(training, dev, sets.test), known
+
+    def to_answer(self, sets: Sets) -> list[tuple[str, Corpus, str | None]]:
+        """The name, the questions and the predictions file of each set that is to be answered."""
+        test_output = self.test_predictions_file or (None if sets.dev else self.predictions_file)
+        both = ("Dev", sets.dev, self.predictions_file), ("Test", sets.test, test_output)
+        return [(name, corpus, output) for name, corpus, output in both if corpus]
+
+
+def report(name: str, predictions: list[Prediction], output: AnyPath | None) -> None:
+    """Log the accuracy on the set of this name, and write its predictions."""
+    log_accuracy(name, predictions)
+    if output is not None:
+        write_predictions(output, predictions)
+        log.info(f"Wrote the {name.lower()} predictions to {output}")

@@ -1,0 +1,36 @@
+"""Starting Theano. This module can be imported without it, so that flags and files are checked first."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+# Threads take turns: Theano compiles with global settings, and a compiled function has one set of arrays.
+LOCK = threading.RLock()
+
+log = logging.getLogger(__name__)
+
+
+def start_backend(threads: int | None, precision: str) -> None:
+    """An unusable compiler or device ends the run here."""
+    import theano_backend
+
+    theano_backend.set_precision(precision)
+    threads = theano_backend.set_threads(threads)
+    log.info(f"Device: {theano_backend.device_name()}; CPU threads: {threads}; precision: {precision}")
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Lasagne draws every starting weight from one global generator."""
+    with LOCK:
+        import lasagne
+
+        before = lasagne.random.get_rng()
+        lasagne.random.set_rng(np.random.RandomState(seed))
+        try:
+            yield
+        finally:
+            lasagne.random.set_rng(before)
