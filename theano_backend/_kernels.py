@@ -93,31 +93,22 @@ def summed_products(a: Array, b: Array, groups: Array) -> Array:
     """(n, M, K) and (n, K, N) give the sum of their products for each group, whose numbers leave none out.
 
     Σ_r a_r b_r = [a_1 a_2 …] [b_1; b_2; …], so a group takes one product.
+    Columns of `a` that are all zero, as a gradient's are on padding, are left out.
     """
     (count, rows, depth), columns, sizes = a.shape, b.shape[2], np.bincount(groups)
     expect_shape(b, (count, depth, columns))
     expect_shape(groups, (count,))
     if not (a.size and b.size and sizes.all()):
         raise ValueError("a product or a group is empty")
-    order, firsts = np.argsort(groups, kind="stable"), np.cumsum(sizes) - sizes
-    a, b = dense(a.swapaxes(1, 2)[order]), dense(b[order])  # both (n, K, width)
-    a_steps, b_steps = np.array([depth * rows, 1, rows]), np.array([depth * columns, columns, 1])
-    result, depths = empty(len(sizes), rows, columns), sizes * depth
-    call(
-        "product",
-        len(sizes),
-        rows,
-        int(depths.max()),
-        columns,
-        a,
-        firsts,
-        a_steps,
-        b,
-        firsts,
-        b_steps,
-        depths,
-        result,
-    )
+    used = a.any(axis=1)
+    used[:, 0] = True  # so that no product is empty
+    depths = np.bincount(groups, used.sum(axis=1)).astype(np.int64)
+    order, firsts = np.argsort(groups, kind="stable"), np.cumsum(depths) - depths
+    places, ks = np.nonzero(used[order])
+    left = dense(a[order[places], :, ks]), firsts, np.array([rows, 1, rows])
+    right = dense(b[order[places], ks]), firsts, np.array([columns, columns, 1])
+    result = empty(len(sizes), rows, columns)
+    call("product", len(sizes), rows, int(depths.max()), columns, *left, *right, depths, result)
     return result
 
 

@@ -21,7 +21,7 @@ from theano.scan_module.scan_utils import equal_computations
 from theano.tensor.subtensor import AdvancedIncSubtensor1, AdvancedSubtensor1
 
 SHARING = "cloze_sharing"  # the tag of the one rewrite that must be asked for
-MOST_SPARSE_DROPOUT = 0.3  # above this rate, dense products for each token are faster than corrections
+MOST_SPARSE_DROPOUT = 0.25  # by a rate of 0.3, dense products for each token are as fast as corrections
 
 
 def register() -> None:
@@ -92,10 +92,8 @@ class ProductOfCopies(theano.Op):
         if self.side:
             outputs[0][0] = _kernels.batched_product(a, b, b_rows=texts)
         elif a.ndim == b.ndim == 3 and len(texts) >= 2 * len(a):
-            # a b = (bᵀ aᵀ)ᵀ, since the kernel joins the products that have one right-hand side.
-            turned = _kernels.batched_product(
-                _kernels.dense(b.swapaxes(1, 2)), a.swapaxes(1, 2), b_rows=texts
-            )
+            # a b = (bᵀ aᵀ)ᵀ, since the kernel prepares a right-hand side once for all its products.
+            turned = _kernels.batched_product(b.swapaxes(1, 2), a.swapaxes(1, 2), b_rows=texts)
             outputs[0][0] = turned.swapaxes(1, 2)
         else:
             outputs[0][0] = _kernels.batched_product(a, b, a_rows=texts)

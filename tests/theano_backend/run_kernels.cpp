@@ -44,6 +44,7 @@ void recurrence(Index lstm, Index batch, Index time, Index E, Index H, Index wor
 
 void others(Index M, Index K, Index N) {
     Floats a = random(2 * M * K), b = random(2 * K * N), c(2 * M * N), y(c), d_c(c);
+    std::fill(a.end() - M * K / 2, a.end(), 0.f), std::fill(b.end() - K * N / 2, b.end(), 0.5f);  // padding
     for (bool turned : {true, false}) {
         const Index a_rows[] = {turned, 1}, b_rows[] = {1, !turned};  // either side may be the one that repeats
         const Index a_steps[] = {M * K, turned ? 1 : K, turned ? M : 1}, b_steps[] = {K * N, 1, K};

@@ -24,6 +24,25 @@ def test_batched_product(count, rows, depth, columns, transpose_a, transpose_b):
     np.testing.assert_allclose(_kernels.batched_product(a, b), a.astype(float) @ b, atol=2e-4)
 
 
+@given(size, size, size, st.sampled_from(["C", "F"]), st.lists(st.integers(0, 1), min_size=1, max_size=6))
+@example(769, 9, 300, "C", [0, 0, 1])  # whole blocks and strips are padding
+@example(5, 400, 129, "F", [0, 0, 0, 1])
+def test_products_with_padding(rows, depth, columns, order, texts):
+    """Padding repeats a row or a column, or is zero. The kernel skips it, and must give the same result."""
+    texts = np.unique(texts, return_inverse=True)[1]
+    rng = np.random.default_rng([rows, depth, columns])
+    a, b = normal(len(texts), rows, depth), normal(len(texts), depth, columns)
+    for left, right in zip(a, b, strict=True):
+        i, j, k, gap = rng.integers([rows, columns, depth + 1, depth])
+        left[i:], right[:, j:] = left[i], right[:, j, None]
+        left[:, k:] = left[:, gap] = 0
+        left[-1, gap] = rng.integers(2)  # one number can make the padding real
+    a, b = (np.moveaxis(np.moveaxis(x, 0, 2).copy("F"), 2, 0) if order == "F" else x for x in (a, b))
+    np.testing.assert_allclose(_kernels.batched_product(a, b, b_rows=texts), a @ b[texts], atol=2e-4)
+    sums = [(a @ b)[texts == text].sum(axis=0) for text in range(texts.max() + 1)]
+    np.testing.assert_allclose(_kernels.summed_products(a, b, texts), sums, atol=2e-4)
+
+
 def test_a_vector_times_a_matrix_by_rows():
     a, b = normal(3, 21), normal(3, 21, 19)
     np.testing.assert_allclose(_kernels.batched_product(a, b), np.einsum("nk,nkj->nj", a, b), atol=1e-5)

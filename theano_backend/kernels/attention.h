@@ -20,46 +20,95 @@ inline void multiply_by_vector(Matrix a, const float* v, float* c) {
     }
 }
 
+// How many rows are left once those at the end that only repeat the row before them are taken away.
+inline Index rows_without_repeats(Matrix m) {
+    auto repeats = [&](Index i, Index j) { return *m.at(i, j) == *m.at(i - 1, j); };
+    if (m.row_step == 1) {
+        Index most = 1;
+        for (Index j = 0, count; j < m.columns && most < m.rows; j++, most = count)
+            for (count = m.rows; count > most && repeats(count - 1, j);) count--;
+        return most;
+    }
+    for (Index i = m.rows - 1; i > 0; i--)
+        for (Index j = 0; j < m.columns; j++)
+            if (!repeats(i, j)) return i + 1;
+    return 1;
+}
+
+// The part of a product that has to be computed. Padding is recognised by its values: an encoder repeats one
+// state across it, and its gradients are zero. So any graph gains, and none can get a wrong result.
+struct Extent {
+    Index rows, depth, columns;
+
+    static Extent of(Matrix a, Matrix b) {
+        Index depth = a.columns, zeros = 0;
+        while (zeros < a.rows && *a.at(zeros, depth - 1) == 0) zeros++;
+        if (zeros == a.rows) depth = std::max<Index>(1, rows_without_repeats(a.transposed()) - 1);
+        // In bf16, `multiply` can only write whole rows.
+        return {rows_without_repeats(a), depth, use_bf16 ? b.columns : rows_without_repeats(b.transposed())};
+    }
+
+    // Fills the rest of the (M, N) result with copies of the last computed column and row.
+    void repeat_edges(float* c, Index M, Index N) const {
+        for (Index i = 0; i < rows; i++) std::fill(c + i * N + columns, c + (i + 1) * N, c[i * N + columns - 1]);
+        for (Index i = rows; i < M; i++) copy_row(c + i * N, c + (rows - 1) * N, N);
+    }
+};
+
 // c[i] = a[a_rows[i]] b[b_rows[i]], for (any, M, K) and (any, K, N) arrays with any steps. K is at least 1.
 // With `depths`, each product has a K of its own, up to that one, and no two have the same b_rows.
 extern "C" void product(Index count, Index M, Index K, Index N, const float* a, const Index* a_rows, const Index* a_steps,
                         const float* b, const Index* b_rows, const Index* b_steps, const Index* depths, float* c) {
     const Index block = 768, blocks = ceil_div(M, block), cached = 192;
+    const bool of_matrices = M > 1 && N > 1;
+    auto left = [&](Index i, Index top, Index rows, Index depth) {
+        return Matrix{a + a_rows[i] * a_steps[0] + top * a_steps[1], rows, depth, a_steps[1], a_steps[2]};
+    };
+    auto right = [&](Index i, Index column, Index depth, Index columns) {
+        return Matrix{b + b_rows[i] * b_steps[0] + column * b_steps[2], depth, columns, b_steps[1], b_steps[2]};
+    };
     auto suits = [](Matrix m, Matrix vector) {
         return vector.columns == 1 && vector.row_step == 1 && (m.row_step == 1 || m.column_step == 1);
     };
-    // Products whose left-hand sides follow each other in memory, and that have one right-hand side, are one product.
-    auto continues = [&](Index i) {
-        return blocks == 1 && M > 1 && N > 1 && b_rows[i] == b_rows[i - 1] && a_rows[i] == a_rows[i - 1] + 1 &&
-               a_steps[0] == M * a_steps[1];
-    };
+    std::vector<Extent> extents(count);
+    over_rows(count, of_matrices ? M + K + N : 1, [&](Index begin, Index end) {
+        for (Index i = begin; i < end; i++) {
+            const Index depth = depths ? depths[i] : K;
+            extents[i] = of_matrices ? Extent::of(left(i, 0, M, depth), right(i, 0, depth, N)) : Extent{M, depth, N};
+        }
+    });
+    // A run of products with the same right-hand side packs it once.
     std::vector<Index> runs;
     for (Index i = 0; i <= count; i++)
-        if (i == 0 || i == count || !continues(i) || (i - runs.back()) * M >= cached) runs.push_back(i);
+        if (i == 0 || i == count || !of_matrices || b_rows[i] != b_rows[i - 1] || (i - runs.back()) * M >= block) runs.push_back(i);
     // A task is a block of rows and a strip of columns, which stays in cache from its packing to its use.
     const Index strip = use_bf16 || M == 1 ? N : std::min<Index>(N, 128), strips = ceil_div(N, strip), parts = blocks * strips;
     const Index tasks = (runs.size() - 1) * parts, work = count * M * K * ceil_div(N, 16) / 4;
     over_rows(tasks, work / std::max<Index>(1, tasks), [&](Index begin, Index end) {
         Packed packed(K, strip);
         for (Index task = begin; task < end; task++) {
-            const Index run = task / parts, i = runs[run], depth = depths ? depths[i] : K;
-            const Index top = task % parts / strips * block, rows = std::min(block, M - top) * (runs[run + 1] - i);
-            const Index column = task % strips * strip, columns = std::min(strip, N - column);
-            const Matrix left{a + a_rows[i] * a_steps[0] + top * a_steps[1], rows, depth, a_steps[1], a_steps[2]};
-            const Matrix right{b + b_rows[i] * b_steps[0] + column * b_steps[2], depth, columns, b_steps[1], b_steps[2]};
-            float* result = c + (i * M + top) * N + column;
-            if (strips == 1 && suits(left, right))
-                multiply_by_vector(left, right.data, result);
-            else if (suits(right.transposed(), left.transposed()))
-                multiply_by_vector(right.transposed(), left.data, result);
+            const Index first = runs[task / parts], last = runs[task / parts + 1];
+            const Index top = task % parts / strips * block, column = task % strips * strip;
+            Index depth = 0;
+            for (Index i = first; i < last; i++) depth = std::max(depth, extents[i].depth);
+            const Matrix A = left(first, top, std::min(block, M - top), depth);
+            const Matrix B = right(first, column, depth, std::min(strip, extents[first].columns - column));
+            auto result = [&](Index i, Index row) { return c + (i * M + row) * N + column; };
+            if (B.columns <= 0) continue;
+            if (N == 1 && suits(A, B))
+                multiply_by_vector(A, B.data, result(first, top));
+            else if (suits(B.transposed(), A.transposed()))
+                multiply_by_vector(B.transposed(), A.data, result(first, top));
             else {
-                packed.pack(right);
-                for (Index row = 0; row < rows; row += cached) {
-                    const Matrix part{left.at(row, 0), std::min(cached, rows - row), depth, left.row_step, left.column_step};
-                    multiply(part, packed, result + row * N, false, nullptr, N);
-                }
+                packed.pack(B);
+                for (Index i = first; i < last; i++)
+                    for (Index row = top, bottom = std::min(top + block, extents[i].rows); row < bottom; row += cached)
+                        multiply(left(i, row, std::min(cached, bottom - row), depth), packed, result(i, row), false, nullptr, N);
             }
         }
+    });
+    over_rows(of_matrices ? count : 0, M * N / 4, [&](Index begin, Index end) {
+        for (Index i = begin; i < end; i++) extents[i].repeat_edges(c + i * M * N, M, N);
     });
 }
 
