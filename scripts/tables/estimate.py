@@ -67,15 +67,16 @@ def measure(args: Namespace) -> Pace:
     epoch = batches.training_order(0)
     sample = typical_batches(epoch, training, STEPS)
 
-    def train(examples: np.ndarray) -> None:
-        network.train(batches.training_batch(examples, 0), network.settings.learning_rate)
+    def train(examples: np.ndarray, number: int) -> None:
+        network.train(batches.training_batch(examples, number), network.settings.learning_rate)
 
-    train(sample[0])  # the first calls compile, and take their memory
+    train(sample[0], 0)  # the first calls compile, and take their memory
     score(network, dev.subset(slice(1)))
     part = dev.subset(slice(STEPS * settings.batch_size))
     started = perf_counter()
-    for examples in sample:
-        train(examples)
+    # A run's first updates all average the weights. Later only every tenth does: here, the last.
+    for number, examples in enumerate(sample, 1000 - STEPS):
+        train(examples, number)
     trained = perf_counter()
     score(network, part)
     update = (trained - started) / STEPS

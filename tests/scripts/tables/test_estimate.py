@@ -1,9 +1,12 @@
 """The estimate of --dry_run, by a clock of the test's own."""
 
 from argparse import Namespace
+from collections import Counter
+from unittest.mock import patch
 
 import pytest
 
+import config
 from cloze_reader.formats import read_examples
 from cloze_reader.formats.published import cbt_text
 from scripts.tables import estimate
@@ -39,6 +42,19 @@ def test_the_hours_follow_from_the_timed_steps(tmp_path, monkeypatch, capsys):
         "NE/aoa: 16 min an epoch; 3 × 1 h 20 min to 2 h 40 min",
         "Training would take 4 h 00 min to 8 h 00 min, one run at a time; the other rows come on top",
     ]
+
+
+def test_the_timed_steps_average_the_weights_as_seldom_as_later_updates_do(tmp_path):
+    files = [
+        "--train_file",
+        str(stories(tmp_path) / "NE_train.txt"),
+        "--dev_file",
+        str(tmp_path / "NE_valid.txt"),
+    ]
+    with patch("cloze_reader.network.graph.move_towards") as average:
+        estimate.measure(config.get_args(["--reader", "aoa", "--average_weights", "400", *files, *SMALL[2:]]))
+    times_by_mean = Counter(call.args[0] for call in average.call_args_list)
+    assert set(times_by_mean.values()) == {2}  # in the step that compiles, and in one of the timed ones
 
 
 def test_a_dry_run_gives_the_estimate_and_trains_nothing(tmp_path):
