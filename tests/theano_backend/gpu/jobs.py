@@ -84,9 +84,9 @@ def short_run(reader, **changes):
 
 def averaged_run():
     """Updates late in a run, when a step moves the means only part of the way; then both sets of weights."""
-    network = small_network("as", average_weights=30)
+    network = small_network("as", average_weights=30, optimizer="sgd")  # Adam would magnify rounding errors
     for update in (199, 200, 209):
-        network.train(replace(small_batch(network, update), update=update), 0.1)
+        network.train(replace(small_batch(network, update), update=update), 1.0)
     batch = small_batch(network)
     with network.averaged():
         results = {"by the means": network.predict(batch)}
