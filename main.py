@@ -13,7 +13,7 @@ from cloze_reader.baselines import BestBaseline
 from cloze_reader.commands import Files, Sets, report
 from cloze_reader.common.cli import as_command, as_words
 from cloze_reader.common.files import write_lines
-from cloze_reader.common.outputs import MEMBERS, METRICS, MODEL, STATE
+from cloze_reader.common.outputs import MEMBERS, MEMBERS_MARK, METRICS, MODEL, STATE
 from cloze_reader.common.progress import logging_to
 from cloze_reader.common.settings import Settings
 from cloze_reader.data import overlap, splits
@@ -83,15 +83,15 @@ def run_training(
     start_backend(flags.threads, flags.precision)
     reader = find_reader(settings, own_reader)
 
-    # 2. The questions
+    # 2. The questions. They are split, and their passages recorded, before any model finds names in them.
     earlier = saved or pre_trained
-    sets = files.load(utils.load_corpus, bool(earlier and earlier.continues_on_markers))
+    sets = files.load(utils.load_corpus)
     known = migrations.known_passages([earlier] if earlier else [], sets.training, flags.dev_fraction)
     sets, known = files.split(sets, known)
+    sets.dev.need_answers("choose the best model")
     passages = known.plus(trained=overlap.passages(sets.training))
-    training, dev, test = splits.answerable(sets.training), sets.dev, sets.test
-    dev.need_answers("choose the best model")
-    overlap.log_overlap(training, {"Dev": dev, "Test": test})
+    overlap.log_overlap(sets.training, {"Dev": sets.dev, "Test": sets.test})
+    training, dev, test = sets.as_read(finds_names=bool(earlier and earlier.finds_names))
 
     # 3. The network
     if saved:
@@ -170,12 +170,10 @@ def run_testing(
     recipes.check_testing_flags(flags.given)
     model = Model(members, own_reader)
     start_backend(flags.threads, flags.precision)
-    sets = files.load(utils.load_corpus, model.finds_names)
+    sets = files.load(utils.load_corpus)
     sets, _ = files.split(sets, migrations.known_passages(members, sets.training, flags.dev_fraction))
     if flags.select_file:
-        selection = utils.load_corpus(
-            flags.select_file, None, flags.format, flags.cache_dir, model.finds_names
-        )
+        selection = utils.load_corpus(flags.select_file, None, flags.format, flags.cache_dir)
         splits.check_unseen_by_selection(selection, sets.test or sets.dev)
         model = model.select(flags.ensemble, selection)
     evaluate(model, files, sets, BestBaseline.on(sets.dev), flags.nbest, flags.members_file)
@@ -191,11 +189,17 @@ def evaluate(
     members_file: str | None,
 ) -> None:
     if members_file:
-        write_lines(members_file, [json.dumps([str(member.path) for member in model.members])])
+        write_lines(members_file, [json.dumps([str(member.path) for member in model.members]) + MEMBERS_MARK])
     for name, corpus, output in files.to_answer(sets):
         model.warn_of_training_passages(corpus)
         report(name, predictions := model.predict(corpus, nbest=nbest), output)
-        log_unseen(name, corpus, predictions, model.members[0].vocabulary, model.members[0].settings)
+        log_unseen(
+            name,
+            model.reading_of(corpus),
+            predictions,
+            model.members[0].vocabulary,
+            model.members[0].settings,
+        )
         if baseline and corpus is sets.dev:
             baseline.compare(predictions)
 

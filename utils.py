@@ -32,7 +32,8 @@ def load_corpus(
     find_names: bool = False,
 ) -> Corpus:
     """A file's examples as integer arrays, which are written once and then mapped from disk."""
-    return cached_corpus(in_file, max_example, format, cache_dir, find_names, prepare)
+    corpus = cached_corpus(in_file, max_example, format, cache_dir, prepare)
+    return corpus.with_markers if find_names else corpus
 
 
 def load_data(

@@ -7,11 +7,11 @@ import numpy as np
 
 from cloze_reader.common.errors import UserError, warn
 from cloze_reader.common.files import AnyPath
-from cloze_reader.data import overlap
 from cloze_reader.data.corpus import Corpus, corpus_of
 from cloze_reader.data.splits import Passages
 from cloze_reader.evaluation.explanation import Explanation
 from cloze_reader.evaluation.predictions import Prediction, count_correct, to_predictions
+from cloze_reader.evaluation.scores import warn_of_lost_answers
 from cloze_reader.formats import Questions, make_example
 from cloze_reader.formats.markers import anonymise
 
@@ -83,20 +83,23 @@ class Answerer(ABC):
         self, questions: Questions | Corpus, *, nbest: int = 5, format: str | None = None
     ) -> list[Prediction]:
         """One for each question of a file, or of records as in JSON Lines, in their order."""
-        corpus = self._checked(corpus_of(questions, format, self.finds_names), nbest)
+        corpus = self._checked(self.reading_of(corpus_of(questions, format)), nbest)
+        warn_of_lost_answers(corpus, self.finds_names)
         return to_predictions(corpus, self._scores(corpus), nbest)
 
     def evaluate(self, questions: Questions | Corpus, *, format: str | None = None) -> float:
         """The accuracy in per cent, on the questions that have an answer."""
-        corpus = corpus_of(questions, format, self.finds_names)
+        corpus = corpus_of(questions, format)
         corpus.need_answers("give an accuracy")
         self.warn_of_training_passages(corpus)
         right, asked = count_correct(self.predict(corpus, nbest=1))
         return 100 * right / asked
 
+    def reading_of(self, corpus: Corpus) -> Corpus:
+        return corpus.with_markers if self.finds_names else corpus
+
     def warn_of_training_passages(self, corpus: Corpus) -> None:
-        trained = self.passages.trained
-        if len(trained) and (count := np.isin(overlap.passages(corpus), trained).sum()):
+        if len(self.passages.trained) and (count := self.passages.sides(corpus)[0].sum()):
             cause = f"{count} of the {len(corpus)} questions are on passages that the model was trained on"
             warn(f"{cause}; leave them out for an honest accuracy", corpus.path)
 

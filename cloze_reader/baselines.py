@@ -4,6 +4,7 @@ import hashlib
 import logging
 from collections import Counter
 from collections.abc import Callable, Container, Sequence
+from dataclasses import replace
 from itertools import repeat
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from cloze_reader.common.progress import logging_to
 from cloze_reader.data.corpus import Corpus
 from cloze_reader.data.splits import Passages
 from cloze_reader.evaluation.predictions import Choice, Prediction, describe_accuracy
-from cloze_reader.formats.example import Example
+from cloze_reader.formats.example import GAP, Example
 
 __all__ = ["main"]
 
@@ -135,7 +136,7 @@ def rank_choices(
     example: Example, method: str, nbest: int | None = None, cap: int | None = None
 ) -> list[Choice]:
     """Counts become probabilities as shares of their total, and the other scores by a softmax."""
-    choices = shuffled(example.word_choices, example)
+    example, choices = _evidence(example)
     scores = (
         word_distance(example, choices, cap)
         if method == "word_distance"
@@ -147,6 +148,19 @@ def rank_choices(
     return [
         Choice(choices[index], float(probs[index])) for index in np.argsort(-scores, kind="stable")[:nbest]
     ]
+
+
+def _evidence(example: Example) -> tuple[Example, list[str]]:
+    """The example as a baseline should read it, and its choices.
+
+    The Chinese sets keep the gapped sentence in the document. It matches the query best, but has no answer.
+    """
+    if not example.candidates and GAP in example.tokens:
+        others = [sentence for sentence in example.sentences if GAP not in sentence]
+        example = replace(example, document=others or example.document)
+    choices = example.word_choices
+    content = example.candidates or [word for word in choices if word.lower() not in FUNCTION_WORDS]
+    return example, shuffled(content or choices, example)
 
 
 def shuffled(choices: list[str], example: Example) -> list[str]:
@@ -169,10 +183,10 @@ class BestBaseline(NamedTuple):
             return None
         sample = answered[:: -(-len(answered) // MOST_COMPARED)]
         right = dict.fromkeys(METHODS, 0)
-        for example in map(corpus.example, sample):
-            choices = shuffled(example.word_choices, example)
+        for example, choices in map(_evidence, map(corpus.example, sample)):
             for name, method in METHODS.items():
-                right[name] += choices[method(example, choices).argmax()] in example.answers
+                best = choices[method(example, choices).argmax()]
+                right[name] += Prediction.of(example, [Choice(best, 1)]).correct
         best = max(right, key=right.__getitem__)
         log.info(
             f"The baseline to beat, without a network: {best}, {describe_accuracy(right[best], len(sample))}"

@@ -26,24 +26,26 @@ from cloze_reader.common.flags import OUTPUTS, QUESTIONS, add_shared, complete_s
 from cloze_reader.common.outputs import CLASSIFIER
 from cloze_reader.common.progress import logging_to
 from cloze_reader.common.storage import fetch, store
-from cloze_reader.data import overlap, splits
+from cloze_reader.data import overlap
 from cloze_reader.data.corpus import Corpus
 from cloze_reader.data.splits import Passages
 from cloze_reader.evaluation.scores import need_choices
 from cloze_reader.formats.example import Example, is_entity
 from cloze_reader.formats.lexicon import usual_tag
+from cloze_reader.training import migrations
 from cloze_reader.training.checkpoints import RunFiles
 
 __all__ = ["FEATURES", "Classifier", "main", "train"]
 
 log = logging.getLogger("cloze_reader.classifier")
 
-VERSION = 1
+VERSION = 2
 EXAMPLES_AT_ONCE = 500  # in predicting
 # The paper gives none of these. They were chosen on rebuilt validation questions.
 DISTANCE_CAP = 16
 TREES = 150
 LEAVES, QUESTIONS_TO_A_LEAF = (4, 31), 500  # small sets need small trees
+MOST_CHOICES = 10_000  # LightGBM's limit for one question
 LAMBDAMART = {"objective": "lambdarank", "learning_rate": 0.07, "lambdarank_truncation_level": 10}
 
 # Each feature gives a value, or a row of them, for each choice.
@@ -92,12 +94,12 @@ def cooccurrence(example: Example, choices: list[str]) -> np.ndarray:
     A lexicon stands in for a tagger, and misses such verbs as "plans"; the third number makes up for that.
     """
     words = _content_words(example)
-    entities = {word for word in words if is_entity(word) or word in choices}
-    verbs = {word for word in words if usual_tag(word).startswith("VB")}
     most: dict[str, tuple] = dict.fromkeys(choices, (0, 0, 0))
+    entities = {word for word in words if is_entity(word) or word in most}
+    verbs = {word for word in words if usual_tag(word).startswith("VB")}
     for sentence in map(set, example.sentences):
         shared = sentence & words
-        for word in sentence.intersection(choices) if shared else ():
+        for word in most.keys() & sentence if shared else ():
             counts = (len(shared & kind - {word}) for kind in (entities, verbs, words))
             most[word] = tuple(map(max, most[word], counts))
     return np.array(list(most.values()))
@@ -144,7 +146,8 @@ class Classifier(Answerer):
         record, arrays = fetch(path, "classifier", VERSION)
         for name in set(record["features"]) - FEATURES.keys():
             raise UserError(f"was trained with the feature {name!r}; add that to FEATURES first", path)
-        return cls(path, arrays.pop("trees").tobytes().decode(), **record, passages=Passages(**arrays))
+        trees = arrays.pop("trees").tobytes().decode()
+        return cls(path, trees, **record, passages=migrations.upgrade_passages(arrays, record["anonymised"]))
 
     def write(self) -> None:
         arrays = {"trees": np.frombuffer(self.trees.encode(), np.uint8)} | self.passages._asdict()
@@ -183,15 +186,22 @@ def fit(training: Corpus, features: Sequence[str], threads: int, start: Classifi
     rows, is_right = [], []
     numbers = tqdm(range(len(training)), unit=" questions", leave=False, disable=None)
     for example in map(training.example, numbers):
-        order = _shuffled_order(example)
+        order, right = _shuffled_order(example), indices(example.choices, list(example.answers)) >= 0
+        if len(order) > MOST_CHOICES:  # keep the right choices, and a random sample of the wrong ones
+            order = order[np.sort(np.argsort(~right[order], kind="stable")[:MOST_CHOICES])]
         rows.append(feature_rows(example, features)[order])
-        is_right.append(np.isin(example.choices, example.answers)[order])
+        is_right.append(right[order])
     lightgbm = _lightgbm()
     data = lightgbm.Dataset(np.concatenate(rows), np.concatenate(is_right), group=list(map(len, rows)))
     options = LAMBDAMART | {"num_leaves": int(np.clip(len(training) // QUESTIONS_TO_A_LEAF, *LEAVES))}
     threads = min(threads, 1 + len(training) // 10_000)  # with less to do, they mostly wait for each other
     options |= {"num_threads": threads, "deterministic": True, "force_row_wise": True, "verbosity": -1}
-    return lightgbm.train(options, data, TREES, init_model=start and start.booster).model_to_string()
+    options["min_data_in_leaf"] = int(np.clip(len(training) // 5, 1, 20))  # LightGBM's 20 is too many for few
+    booster = lightgbm.train(options, data, TREES, init_model=start and start.booster)
+    if not booster.feature_importance().any():
+        cause = "the classifier learnt nothing: no feature tells the answers from the other choices"
+        raise UserError(f"{cause}; give more questions, or more --features", training.path)
+    return booster.model_to_string()
 
 
 def _shuffled_order(example: Example) -> np.ndarray:
@@ -227,22 +237,19 @@ def experiment(flags: Namespace) -> Classifier:
     )
     with logging_to(flags.log_file):
         classifier = start = Classifier.read(flags.pre_trained) if flags.pre_trained else None
-        sets = files.load(find_names=bool(start and start.finds_names))
-        sets, known = files.split(sets, start.passages if start else Passages())
-        for corpus in sets:
-            need_choices(
-                corpus,
-                bool(start and start.finds_names) or sets.training.is_anonymised,
-                "list the candidates",
-            )
+        sets, known = files.load(), start.passages if start else Passages()
+        if start and flags.dev_fraction:  # a classifier has no vocabulary to show what it may have read
+            known = migrations.in_users_text(known, sets.training, lambda corpus: True, start.path)
+        sets, known = files.split(sets, known)
 
         if classifier is None or not flags.test_only:
             features = start.features if start else [name for name in FEATURES if name in flags.features]
-            passages, training = (
-                known.plus(trained=overlap.passages(sets.training)),
-                splits.answerable(sets.training),
-            )
-            overlap.log_overlap(training, {"Dev": sets.dev, "Test": sets.test})
+            passages = known.plus(trained=overlap.passages(sets.training))
+            overlap.log_overlap(sets.training, {"Dev": sets.dev, "Test": sets.test})
+            finds_names = bool(start and start.finds_names)
+            training, dev, test = sets.as_read(finds_names)
+            for corpus in training, dev, test:
+                need_choices(corpus, finds_names or training.is_anonymised, "list the candidates")
             log.info(f"Training on {len(training)} examples, with the features {', '.join(features)}")
             with RunFiles.beside(flags.model_file).claimed() as run_files:
                 trees = fit(training, features, flags.threads or joblib.cpu_count(), start)

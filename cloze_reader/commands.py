@@ -18,11 +18,18 @@ log = logging.getLogger(__name__)
 
 
 class Sets(NamedTuple):
-    """A set that the command was not given is empty."""
+    """The user's questions, read the same way for every system. A set that was not given is empty."""
 
     training: Corpus
     dev: Corpus
     test: Corpus
+
+    def as_read(self, finds_names: bool) -> "Sets":
+        """For training. A model that starts out with entity markers, or learns them here, finds names."""
+        training = self.training.with_markers if finds_names else self.training
+        if finds_names or training.is_anonymised:
+            return Sets(splits.answerable(training), self.dev.with_markers, self.test.with_markers)
+        return Sets(splits.answerable(training), self.dev, self.test)
 
 
 @dataclass(frozen=True)
@@ -63,7 +70,7 @@ class Files:
         for path in filter(
             None, [self.train_file if self.reads_training else None, self.dev_file, self.test_file]
         ):
-            next(read_examples(path, self.format, find_names=True))
+            next(read_examples(path, self.format))
         inputs = [self.train_file, self.dev_file, self.test_file, *inputs]
         if model:
             check_all_writable([model], inputs)
@@ -72,14 +79,11 @@ class Files:
         own += [(self.log_file, LOG), *((path, SPLIT) for path in self.split_files or ())]
         check_all_writable([*outputs, *own], [*inputs, *pre_trained])
 
-    def load(self, load_corpus: Callable[..., Corpus] = cached_corpus, find_names: bool = False) -> Sets:
+    def load(self, load_corpus: Callable[..., Corpus] = cached_corpus) -> Sets:
         def load(path: str | None, limit: int | None = None) -> Corpus:
-            return (
-                load_corpus(path, limit, self.format, self.cache_dir, find_names) if path else Corpus.of([])
-            )
+            return load_corpus(path, limit, self.format, self.cache_dir) if path else Corpus.of([])
 
         training = load(self.train_file if self.reads_training else None, self.max_train)
-        find_names |= training.is_anonymised
         return Sets(training, load(self.dev_file, self.max_dev), load(self.test_file))
 
     def split(self, sets: Sets, known: Passages) -> tuple[Sets, Passages]:

@@ -1,7 +1,7 @@
 """A trained reader, or an ensemble of them, and how any trained system is loaded."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -41,14 +41,12 @@ class Model(Answerer):
     def select(self, method: str, corpus: Corpus) -> "Model":
         """The ensemble of those members that `method` chooses on these validation questions."""
         corpus.need_answers("choose an ensemble's members")
-        self._check(corpus)
+        self._check(corpus := self.reading_of(corpus))
 
         def count_right(probabilities: scores.Scores) -> int:
             return count_correct(to_predictions(corpus, probabilities))[0]
 
-        chosen = scores.select(
-            method, [scores.score(network, corpus) for network in self._networks], count_right
-        )
+        chosen = scores.select(method, self._each_members_scores(corpus), count_right)
         ensemble = copy(self)
         ensemble.members = [self.members[index] for index in chosen]
         ensemble._networks = [self._networks[index] for index in chosen]
@@ -67,7 +65,7 @@ class Model(Answerer):
 
     @property
     def finds_names(self) -> bool:
-        return all(member.vocabulary.anonymised for member in self.members)
+        return all(member.finds_names for member in self.members)
 
     @property
     def has_matrix(self) -> bool:
@@ -78,12 +76,21 @@ class Model(Answerer):
         return [network_of(member, self._reader) for member in self.members]
 
     def _check(self, corpus: Corpus) -> None:
-        for network in self._networks:
-            scores.check_readable(corpus, network)
+        for network, seen in self._readings(corpus):
+            scores.check_readable(seen, network)
         scores.check_coverage(corpus, self.members[0].vocabulary, self.members[0].settings)
 
+    def _readings(self, corpus: Corpus) -> Iterator[tuple["Network", Corpus]]:
+        """Where only some members find names, each reads in its own way if candidates fix the choices."""
+        has_candidates = corpus.lengths("candidates").all()
+        for network in self._networks:
+            yield network, corpus.with_markers if network.vocabulary.anonymised and has_candidates else corpus
+
+    def _each_members_scores(self, corpus: Corpus) -> list[scores.Scores]:
+        return [scores.score(network, seen) for network, seen in self._readings(corpus)]
+
     def _scores(self, corpus: Corpus) -> scores.Scores:
-        return scores.average([scores.score(network, corpus) for network in self._networks])
+        return scores.average(self._each_members_scores(corpus))
 
     def _inspect(self, corpus: Corpus) -> dict[str, np.ndarray]:
         seen = []

@@ -16,6 +16,7 @@ from cloze_reader.common.progress import logging_to
 from cloze_reader.evaluation.predictions import (
     Choice,
     Prediction,
+    accuracy_of,
     count_correct,
     describe_accuracy,
     has_found_names,
@@ -201,14 +202,16 @@ def _print_stages(
     examples: Sequence[Example], scored: Sequence[Prediction], stages: Sequence[dict[str, float]], note: str
 ) -> None:
     print(f"\nAccuracy as each feature is added{note}")
-    rows = {"reader": _accuracy(scored)} if list(stages[0]) != ["reader"] else {}
+    rows = {"reader": accuracy_of(scored)} if list(stages[0]) != ["reader"] else {}
     for number, weights in enumerate(stages):
         reordered = [reorder(*pair, weights) for pair in zip(examples, scored, strict=True)]
         name = list(weights)[-1]
-        rows[f"+ {name}" if number else name if name == "reader" else f"{name} alone"] = _accuracy(reordered)
+        rows[f"+ {name}" if number else name if name == "reader" else f"{name} alone"] = accuracy_of(
+            reordered
+        )
     if "pretrained" in stages[-1]:  # so that the reader is not credited with this model's gain
         alone = [reorder(*pair, {"pretrained": 1.0}) for pair in zip(examples, scored, strict=True)]
-        rows["pretrained alone"] = _accuracy(alone)
+        rows["pretrained alone"] = accuracy_of(alone)
     _print_rows(rows)
 
 
@@ -226,20 +229,16 @@ def _print_changes(
     pairs = list(zip(before, after, strict=True))
     fixed = sum(new.correct and not old.correct for old, new in pairs)
     broken = sum(old.correct and not new.correct for old, new in pairs)
-    reachable = sum(any(choice.word in new.answers for choice in new.nbest) for new in after)
-    print(f"\nBefore re-ranking: {_accuracy(before)}")
-    print(f"After re-ranking: {_accuracy(after)}{note}")
+    reachable = sum(any(new.accepts(choice.word) for choice in new.nbest) for new in after)
+    print(f"\nBefore re-ranking: {accuracy_of(before)}")
+    print(f"After re-ranking: {accuracy_of(after)}{note}")
     print(f"Gain: {_gain(before, after)} ({fixed} answers fixed, {broken} broken)")
     print(f"{nbest}-best ceiling: {describe_accuracy(reachable, count_correct(after)[1])}")
 
     clean = [pair for pair, is_leaked in zip(pairs, leaked, strict=True) if not is_leaked]
     before, after = [old for old, _ in clean], [new for _, new in clean]
     print(f"Without the {sum(leaked)} questions whose filled gap lies in a training {LENGTH}-gram:")
-    _print_rows({"before": _accuracy(before), "after": _accuracy(after), "gain": _gain(before, after)})
-
-
-def _accuracy(predictions: Sequence[Prediction]) -> str:
-    return describe_accuracy(*count_correct(predictions))
+    _print_rows({"before": accuracy_of(before), "after": accuracy_of(after), "gain": _gain(before, after)})
 
 
 def _gain(before: Sequence[Prediction], after: Sequence[Prediction]) -> str:

@@ -34,12 +34,15 @@ def leaked(examples: Sequence[Example], predictions: Sequence[Prediction], path:
     def is_leaked(example: Example, answer: str) -> bool:
         if example.gap is None:
             return False
-        (sentence,) = filled(example, [Choice(example.token(answer), 1)])
+        (sentence,) = filled(example, [Choice(answer, 1)])
         around = sentence[max(example.gap - LENGTH + 1, 0) : example.gap + LENGTH]
         return _count_among(_ngram_hashes(Text.of([anonymous(around)])), seen) > 0
 
     pairs = zip(examples, predictions, strict=True)
-    return [any(is_leaked(example, answer) for answer in given.answers) for example, given in pairs]
+    return [
+        any(is_leaked(example, answer) for answer in example.answers or map(example.token, given.answers))
+        for example, given in pairs
+    ]
 
 
 def count_tuned_on(examples: Sequence[Example], path: Path) -> int:

@@ -59,7 +59,7 @@ def score(
     """The reader's `nbest` best answers, still in its order, with their feature values."""
     ranked = sorted(prediction.nbest, key=lambda choice: (-choice.prob, choice.word != prediction.prediction))
     best = ranked[:nbest]
-    question = replace(example, answer=None, other_answers=())
+    question = example.without_answers()
     tokens = replace(prediction, nbest=best).in_tokens(example.written).nbest  # features compare tokens
     columns = {name: np.asarray(FEATURES[name](question, tokens, models), float) for name in features}
     for name, values in columns.items():
@@ -79,7 +79,7 @@ def tune_stages(
     pairs = zip(examples, scored, strict=True)
     lists = [given for example, given in pairs if example.gap is not None and given.answer is not None]
     matrices = [feature_matrix(given, features) for given in lists]
-    gains = [np.array([choice.word in given.answers for choice in given.nbest], float) for given in lists]
+    gains = [np.array([given.accepts(choice.word) for choice in given.nbest], float) for given in lists]
     # Start from the reader's own answers. Without its feature all weights are 0, and ties keep its order.
     start, doubt = np.array([name == "reader" for name in features], float), None
     if len(lists) < ENOUGH_QUESTIONS and list(features) != ["reader"]:

@@ -1,6 +1,6 @@
 """Copy a model with its weights in half precision, which halves the file. It still computes in float32.
 
-The copy leaves out the record of the training passages, which takes 8 bytes for each.
+The record of the training passages takes 8 bytes for each. It is left out if it would add over a tenth.
 """
 
 from collections.abc import Sequence
@@ -25,7 +25,10 @@ def main(argv: Sequence[str] | None = None) -> None:
     if max(np.abs(weights).max() for weights in model.weights.values()) > np.finfo(np.float16).max:
         raise UserError("has weights too large for half precision; keep it as it is", args.model_file)
     halved = {name: weights.astype(np.float16) for name, weights in model.weights.items()}
-    replace(model, path=args.output_file, weights=halved, passages=None).write()
+    is_small = model.passages and model.passages.trained.nbytes < sum(w.nbytes for w in halved.values()) / 10
+    replace(
+        model, path=args.output_file, weights=halved, passages=model.passages if is_small else None
+    ).write()
 
 
 if __name__ == "__main__":

@@ -59,7 +59,8 @@ def test_the_readmes_news_question_gets_the_right_name(capsys):
 def test_answer_and_predict_agree_and_the_page_shows_the_users_text(news, tmp_path):
     answer = news.answer(ARTICLE, QUESTION)
     (said,) = news.predict([{"document": ARTICLE, "question": QUESTION, "answer": "Mayor Solvang"}])
-    assert answer.word == said.prediction == said.answer == "Ingrid Solvang"
+    assert answer.word == said.prediction == "Ingrid Solvang"
+    assert said.answer == "Mayor Solvang" and said.correct
     assert answer.prob == pytest.approx(said.nbest[0].prob, abs=1e-4)
     answer.save_html(tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text("utf-8")

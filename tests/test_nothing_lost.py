@@ -1,5 +1,6 @@
 """No command overwrites a model, an input or a user's file."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import sys
 import pytest
 
 import ask
+import cloze_reader
 import main
 from cloze_reader import baselines
 from cloze_reader.common.errors import UserError
@@ -202,3 +204,15 @@ def test_the_scripts_spare_a_users_files_too(tmp_path):
         with pytest.raises(SystemExit):
             script.main([str(source), *["--output_file"] * (script is named_news), str(mine)])
     assert mine.read_text() == "document,question,answer,candidates\n"
+
+
+def test_a_users_json_list_is_not_taken_for_a_list_of_members(tiny_sample, tmp_path):
+    flags = {"test_only": True, "pre_trained": ROOT / "tests/stored/model-v1/as.safetensors"}
+    flags |= {"dev_file": tiny_sample / "test.txt", "members_file": tmp_path / "list"}
+    for _ in range(2):  # our own list may be replaced
+        cloze_reader.train(**flags)
+    assert json.loads((tmp_path / "list").read_text()) == [str(flags["pre_trained"])]
+    (tmp_path / "list").write_text(own := '["Ann", "Bob"]\n')
+    with pytest.raises(UserError, match="is not a list of members that we wrote"):
+        cloze_reader.train(**flags)
+    assert (tmp_path / "list").read_text() == own

@@ -30,7 +30,9 @@ PREDICTIONS = Kind(
     "a predictions file", rb'\{"id": (-?\d+|%s), "prediction": %s, "answer": ' % (_STRING, _STRING)
 )
 SPLIT = Kind("a part from --split_files", rb'\{"cloze_reader": "split", ')
-MEMBERS = Kind("a list of members", rb"\[%s(, %s)*\]\n\Z" % (_STRING, _STRING))
+# A JSON list has no place for a mark, so ours is told from a user's by its odd white space.
+MEMBERS_MARK = " \t "
+MEMBERS = Kind("a list of members", rb"\[%s(, %s)*\]%s\n\Z" % (_STRING, _STRING, MEMBERS_MARK.encode()))
 PAGE = Kind("a page", rb"<!doctype html>\n(.*\n){5} *content=.default-src 'none'; img-src data:;")
 PICTURE = Kind("a picture", rb"(?s)(\x89PNG|%PDF|<\?xml).*" + MAKER.encode())
 PLOT = Kind("a plot", rb"(?s)\x89PNG.{,200}Matplotlib")  # under a name that we chose

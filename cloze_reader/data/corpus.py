@@ -35,6 +35,7 @@ from cloze_reader.common.storage import Arrays, fetch, store
 from cloze_reader.formats import Questions, read_examples
 from cloze_reader.formats.example import GAP, Example, choices_among, gap_marker, is_entity
 from cloze_reader.formats.health import Health
+from cloze_reader.formats.markers import anonymise
 from cloze_reader.formats.written import Written
 
 SAMPLE = 1000  # the most questions that are looked at to judge a whole set
@@ -118,13 +119,18 @@ class Corpus:
         document, rest = (self.texts[start:stop].tobytes() for start, stop in self.text_spans[position])
         return Written(msgspec.json.decode(document), *msgspec.json.decode(rest)) if rest else None
 
+    def outline(self, index: int) -> Example:
+        """`example` without its document and its query, which take long to spell."""
+        candidates = [self.words[word] for word in self.part("candidates", index).tolist()] or None
+        rest = self.answer(index), candidates, self.id(index), self.others(index), self.written(index)
+        return Example([], [], None, *rest)
+
     def example(self, index: int) -> Example:
         """As it was read, but without its sentence breaks."""
-        parts = (self.part(name, index).tolist() for name in ("document", "query", "candidates"))
-        document, query, candidates = ([self.words[word] for word in part] for part in parts)
+        parts = (self.part(name, index).tolist() for name in ("document", "query"))
+        document, query = ([self.words[word] for word in part] for part in parts)
         gap = query.index(marker) if (marker := gap_marker(query)) in query else None
-        rest = candidates or None, self.id(index), self.others(index), self.written(index)
-        return Example([document], query, gap, self.answer(index), *rest)
+        return replace(self.outline(index), document=[document], query=query, gap=gap)
 
     def need_answers(self, purpose: str) -> None:
         if (self.examples["answer"] < 0).all():
@@ -165,6 +171,14 @@ class Corpus:
         return bool(2 * self.is_marker[answers[answers >= 0]].sum() > (answers >= 0).sum())
 
     @cached_property
+    def with_markers(self) -> "Corpus":
+        """As a model that was trained on entity markers reads it: with markers in place of the names."""
+        first = np.unique(self.examples["digest"], return_index=True)[1]
+        if all(self.is_marker.take(self.part("document", example)).any() for example in first):
+            return self
+        return Corpus.of((anonymise(self.example(index)) for index in range(len(self))), self.path)
+
+    @cached_property
     def lacks_choices(self) -> bool:
         """Whether most questions have neither candidates nor entity markers."""
         unlisted = np.flatnonzero(self.lengths("candidates") == 0)
@@ -194,12 +208,12 @@ class Corpus:
         return hashed.hexdigest()
 
 
-def corpus_of(questions: Questions | Corpus, format: str | None, find_names: bool) -> Corpus:
+def corpus_of(questions: Questions | Corpus, format: str | None) -> Corpus:
     """Of a file or of records, without the cache."""
     if isinstance(questions, Corpus):
         return questions
     path = questions if isinstance(questions, str | PathLike) else None
-    return Corpus.of(read_examples(questions, format, find_names=find_names), path)
+    return Corpus.of(read_examples(questions, format), path)
 
 
 def write_tokens(source: Iterable[Example], file: BinaryIO) -> tuple[dict[str, Any], Arrays]:
@@ -239,7 +253,7 @@ def write_tokens(source: Iterable[Example], file: BinaryIO) -> tuple[dict[str, A
                 others[str(position)] = list(example.other_answers)
             if written := example.written:
                 text_spans.extend([0] * (4 * position - len(text_spans)))  # earlier examples that had none
-                rest = [written.question, written.spellings, written.names, written.mentions]
+                rest = [written.question, written.spellings, written.names, written.mentions, written.answers]
                 text_spans.extend((*write_text(written.document), *write_text(rest)))
         texts.seek(0)
         shutil.copyfileobj(texts, file)
@@ -255,7 +269,6 @@ def cached_corpus(
     limit: int | None = None,
     format: str | None = None,
     cache_dir: AnyPath | None = None,
-    find_names: bool = False,
     prepare: Callable[[Iterable[Example]], Iterable[Example]] | None = None,
 ) -> Corpus:
     """A file's first `limit` examples, after `prepare`. The file is parsed at most once.
@@ -265,13 +278,13 @@ def cached_corpus(
     """
     code: list[AnyPath] = [*sorted(_PACKAGE.glob("formats/*.py")), _PACKAGE / "common/files.py", __file__]
     code += [inspect.getfile(prepare)] if prepare else []
-    key = digest(format, limit, find_names, *map(fingerprint, [path, *code]))
+    key = digest(format, limit, *map(fingerprint, [path, *code]))
     folder = Path(cache_dir or cache_folder())
     tokens, index, lock = (folder / f"{key}.{ending}" for ending in ("tokens", "index", "lock"))
 
     def parse() -> Corpus:
         remove_leftovers(tokens)
-        examples = read_examples(path, format, health := Health(), find_names=find_names)
+        examples = read_examples(path, format, health := Health())
         with atomic(tokens) as partial, partial.open("wb") as file:
             record, arrays = write_tokens(islice(prepare(examples) if prepare else examples, limit), file)
             health.report(path)

@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -23,13 +23,21 @@ class Passages(NamedTuple):
 
     trained: np.ndarray = np.zeros(0, np.uint64)
     held_out: np.ndarray = np.zeros(0, np.uint64)
+    after_names: bool = False  # some hashes may be of a model's reading, with markers; see migrations.py
 
     @classmethod
     def of_all(cls, records: Iterable["Passages"]) -> "Passages":
-        trained, held_out = (np.unique(np.concatenate(part)) for part in zip(cls(), *records, strict=True))
-        return cls(trained, np.setdiff1d(held_out, trained))
+        trained, held_out, after_names = zip(cls(), *records, strict=True)
+        trained, held_out = (np.unique(np.concatenate(part)) for part in (trained, held_out))
+        return cls(trained, np.setdiff1d(held_out, trained), any(after_names))
 
-    def plus(self, **more: np.ndarray) -> "Passages":
+    def sides(self, corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
+        """For each example, whether its passage was trained on, and whether it was held out."""
+        readings = [corpus, corpus.with_markers] if self.after_names else [corpus]
+        hashes = list(map(overlap.passages, readings))
+        return np.isin(hashes, self.trained).any(axis=0), np.isin(hashes, self.held_out).any(axis=0)
+
+    def plus(self, **more: Any) -> "Passages":
         return Passages.of_all([self, Passages(**more)])
 
 
@@ -44,7 +52,9 @@ def hold_out(corpus: Corpus, fraction: float, known: Passages) -> tuple[Corpus, 
         raise UserError("has one document, which --dev_fraction cannot split; give a --dev_file", corpus.path)
     by_sentences = overlap.links_by_sentences(corpus, document_of)
     links = by_sentences + overlap.links_by_words(corpus, document_of)
-    trained, held = (np.isin(overlap.passages(corpus)[first], side) for side in known)
+    trained, held = (
+        np.isin(overlap.passages(corpus)[first], side) for side in (known.trained, known.held_out)
+    )
 
     if trained.any():
         new = np.flatnonzero(~(trained | held | links @ (trained | held)))
@@ -111,10 +121,12 @@ def answerable(corpus: Corpus) -> Corpus:
     """No reader can learn from an example whose answer is not in its document."""
     kept = corpus.answerable
     if not len(kept):
-        cause = "no example has an answer that is in its document, so there is nothing to learn"
+        cause = "no example has an answer that is a word of its document, so there is nothing to learn"
         raise UserError(cause, corpus.path)
     if skipped := len(corpus) - len(kept):
-        log.info(f"Skipped {skipped} of {len(corpus)} training examples: the answer is not in the document")
+        log.info(
+            f"Skipped {skipped} of {len(corpus)} training examples: the answer is no word of the document"
+        )
     return kept if skipped else corpus
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from cloze_reader.common.errors import UserError, warn
 from cloze_reader.common.files import AnyPath, read_lines, write_lines
 from cloze_reader.data.corpus import Corpus
+from cloze_reader.evaluation.answers import is_right, needs_exact
 from cloze_reader.formats.example import Example
 from cloze_reader.formats.written import Written
 
@@ -33,44 +34,40 @@ class Choice:
 class Prediction:
     id: str | int  # the example's own id, else its position from 0
     prediction: str
-    answer: str | None
+    answer: str | None  # as the user wrote it
     nbest: list[Choice]
     other_answers: tuple[str, ...] = ()  # just as right as `answer`
     names: dict[str, str] = field(default_factory=dict, compare=False)  # by marker, from a .question file
     found_names: bool = False  # whether its words are names that the model found in the text
+    exact: bool = True  # or else another form of an answer's name is right too
 
     @classmethod
     def of(cls, example: Example, nbest: list[Choice], position: int = 0) -> "Prediction":
         """From ranked tokens, which get the user's spelling."""
-        id = position if example.id is None else example.id
-        return cls(id, nbest[0].word, example.answer, nbest, example.other_answers).spelled(example.written)
+        return cls(position if example.id is None else example.id, nbest[0].word, None, nbest).on(example)
 
-    def spelled(self, written: Written | None) -> "Prediction":
-        """With the user's spellings in place of tokens."""
-        if not written:
-            return self
-        words = [*(choice.word for choice in self.nbest), *self.answers]
-        names = {word: written.names[word] for word in words if word in written.names}
-        return replace(self._renamed(written.spellings), names=names, found_names=bool(written.mentions))
+    def on(self, example: Example) -> "Prediction":
+        """With the example's answers, if it has any, and with the user's spellings in place of tokens."""
+        answers, written = example.written_answers or self.answers, example.written or Written()
+        words = [*(choice.word for choice in self.nbest), *answers]
+        return replace(
+            self._renamed(written.spellings),
+            answer=answers[0] if answers else None,
+            other_answers=answers[1:],
+            names={word: written.names[word] for word in words if word in written.names},
+            found_names=bool(written.mentions),
+            exact=needs_exact(answers, bool(example.candidates)),
+        )
 
     def in_tokens(self, written: Written | None) -> "Prediction":
-        """Undo `spelled`."""
+        """With tokens in place of the user's spellings of its choices."""
         return self._renamed(written.tokens) if written else self
 
     def _renamed(self, names: dict[str, str]) -> "Prediction":
         if not names:
             return self
-        nbest = [
-            Choice(names.get(choice.word, choice.word), choice.prob, choice.features) for choice in self.nbest
-        ]
-        best, *answers = (names.get(word, word) for word in (self.prediction, *self.answers))
-        return replace(
-            self,
-            prediction=best,
-            answer=answers[0] if answers else None,
-            nbest=nbest,
-            other_answers=tuple(answers[1:]),
-        )
+        nbest = [replace(choice, word=names.get(choice.word, choice.word)) for choice in self.nbest]
+        return replace(self, prediction=names.get(self.prediction, self.prediction), nbest=nbest)
 
     @property
     def answers(self) -> tuple[str, ...]:
@@ -79,7 +76,11 @@ class Prediction:
 
     @property
     def correct(self) -> bool:
-        return self.prediction in self.answers
+        return self.accepts(self.prediction)
+
+    def accepts(self, word: str) -> bool:
+        """Whether this word would be a right prediction."""
+        return is_right(word, self.answers, self.exact)
 
     def to_json(self) -> str:
         def present(**values: object) -> dict[str, object]:
@@ -96,6 +97,7 @@ class Prediction:
             answer_name=self.names.get(self.answer or ""),
             found_names=self.found_names,
         )
+        record |= {} if self.exact else {"exact": False}
         return json.dumps(record | {"nbest": nbest}, ensure_ascii=False)
 
 
@@ -112,10 +114,7 @@ def to_predictions(corpus: Corpus, scores: Sequence[np.ndarray], nbest: int = 1)
         choices, order = corpus.choices(example), np.argsort(-probabilities, kind="stable")[:nbest]
         ranked = zip(order.tolist(), probabilities[order].tolist(), strict=True)  # ties fall as in `rank`
         best = [Choice(corpus.words[choices[index]], float(prob)) for index, prob in ranked]
-        found = Prediction(
-            corpus.id(example), best[0].word, corpus.answer(example), best, corpus.others(example)
-        )
-        predictions.append(found.spelled(corpus.written(example)))
+        predictions.append(Prediction.of(corpus.outline(example), best))
     return predictions
 
 
@@ -129,11 +128,19 @@ def describe_accuracy(right: int, asked: int) -> str:
     return f"{100 * right / asked:.2f} % ({right} of {asked} examples)" if asked else "none (0 examples)"
 
 
-def log_accuracy(name: str, predictions: Iterable[Prediction]) -> tuple[int, int]:
-    """Returns (right, asked)."""
+def accuracy_of(predictions: Sequence[Prediction]) -> str:
+    """With the accuracy by exact match beside it, where that is lower."""
     right, asked = count_correct(predictions)
-    log.info(f"{name} accuracy: {describe_accuracy(right, asked)}")
-    return right, asked
+    exactly = sum(is_right(said.prediction, said.answers, exact=True) for said in predictions)
+    return describe_accuracy(right, asked) + (
+        f"; by exact match, {100 * exactly / asked:.2f} %" if exactly < right else ""
+    )
+
+
+def log_accuracy(name: str, predictions: Sequence[Prediction]) -> tuple[int, int]:
+    """Returns (right, asked)."""
+    log.info(f"{name} accuracy: {accuracy_of(predictions)}")
+    return count_correct(predictions)
 
 
 def write_predictions(path: AnyPath, predictions: Iterable[Prediction]) -> None:
@@ -145,7 +152,7 @@ def read_predictions(path: AnyPath) -> list[Prediction]:
 
 
 def has_found_names(path: AnyPath) -> bool:
-    """If so, its questions must be read with `find_names` too."""
+    """Whether the model found the names itself. Its choices are then tokens only with `find_names`."""
     return any('"found_names"' in line for _, line in read_lines(path))
 
 
@@ -168,39 +175,46 @@ def read_matching(
     by_id = dict(zip(given, lines, strict=True))
     if len(by_id) == len(lines) and by_id.keys() == set(wanted):
         lines = [by_id[id] for id in wanted]
-    elif given not in (wanted, list(map(str, range(len(lines))))) and any(e.id is not None for e in examples):
-        unmatched = next((id for id in wanted if id not in by_id), None)
-        cause = (
-            f"has no prediction for the id {unmatched!r} of"
-            if unmatched
-            else "repeats ids, in another order than"
-        )
-        raise UserError(f"{cause} {data_path}; {remedy}", path)
+    elif given not in (wanted, list(map(str, range(len(lines))))):
+        if unmatched := next((id for id in wanted if id not in by_id), None):
+            cause = f"has no prediction for the id {unmatched!r} of {data_path}"
+            numbering = "" if any(e.id is not None for e in examples) else ", whose questions count from 0"
+            raise UserError(f"{cause}{numbering}; {remedy}", path)
+        raise UserError(f"repeats ids, in another order than {data_path}; {remedy}", path)
 
     matched, no_choices = [], []
     for place, ((number, prediction), example) in enumerate(zip(lines, examples, strict=True), 1):
         question = f"example {place} of {data_path}"
         prediction = prediction.in_tokens(example.written)  # a file may also spell its words as tokens
         possible = {*example.tokens, *(example.candidates or ())}
-        if strays := [choice.word for choice in prediction.nbest if choice.word not in possible]:
-            raise UserError(f"{strays[0]!r} is not in {question}; {remedy}", path, number)
+        for word in (choice.word for choice in prediction.nbest if choice.word not in possible):
+            if not _is_phrase_of(word, example):
+                raise UserError(f"{word!r} is not in {question}; {remedy}", path, number)
         if not prediction.nbest and prediction.prediction not in example.choices:
             spelled = {normalize("NFC", example.spell(word)): word for word in example.choices}
-            if word := spelled.get(normalize("NFC", prediction.prediction)):
+            if word := spelled.get(normalize("NFC", prediction.prediction), ""):
                 prediction = replace(prediction, prediction=word)
-            else:
+            elif not (prediction.on(example).correct or _is_phrase_of(prediction.prediction, example)):
                 no_choices.append(f"{prediction.prediction!r} on line {number}")
-        if example.answer is not None:
-            if prediction.answer is not None and prediction.answer not in example.answers:
-                theirs, ours = example.spell(prediction.answer), example.spell(example.answer)
-                cause = f"its answer is {theirs!r}, but that of {question} is {ours!r}"
-                raise UserError(f"{cause}; {remedy}", path, number)
-            prediction = replace(prediction, answer=example.answer, other_answers=example.other_answers)
-        matched.append(prediction.spelled(example.written))
+        # Earlier releases wrote the model's reading of an answer, where the model had found the names.
+        theirs, ours = None if prediction.found_names else prediction.answer, example.written_answers
+        if ours and theirs is not None and theirs not in (*ours, *example.answers):
+            cause = f"its answer is {theirs!r}, but that of {question} is {ours[0]!r}"
+            raise UserError(f"{cause}; {remedy}", path, number)
+        matched.append(prediction.on(example))
     if no_choices:
         cause = f"{len(no_choices)} of its {len(lines)} answers are no candidate of their question"
         warn(f"{cause} (first, {no_choices[0]}), and count as wrong", path)
     return matched
+
+
+def _is_phrase_of(text: str, example: Example) -> bool:
+    """Without candidates, a system may answer with several words of the document, such as a name."""
+    return not example.candidates and f" {_spaced(text)} " in f" {_spaced(example.document_text)} "
+
+
+def _spaced(text: str) -> str:
+    return " ".join(re.findall(r"\w+|\S", normalize("NFC", text)))
 
 
 def _is_json(path: AnyPath) -> bool:
@@ -212,6 +226,9 @@ def _bare_answers(path: AnyPath, ids: Sequence[str | int]) -> list[tuple[int, Pr
     lines = [(number, line.strip()) for number, line in read_lines(path)]
     while len(lines) > len(ids) and not lines[-1][1]:
         lines.pop()
+    if len(lines) == len(ids) and not lines[-1][1]:
+        cause = f"has a line for each question, but line {len(ids)} is empty, so it may be an answer short"
+        raise UserError(f"{cause}; if the last question is unanswered, write - there", path)
     lines = lines if len(lines) == len(ids) else [pair for pair in lines if pair[1]]
     return [
         (n, Prediction(id, word, None, [])) for (n, word), id in zip(lines, chain(ids, count()), strict=False)
@@ -243,4 +260,5 @@ def _parse(record: dict, id: str | int, bare: bool) -> Prediction:
     if not isinstance(answer, str | None) or not all(isinstance(word, str) for word in answers + [best]):
         raise ValueError
     others = tuple(word for word in answers if word != answer)
-    return Prediction(record.get("id", id), best, answer, nbest, others, {}, bool(record.get("found_names")))
+    flags = bool(record.get("found_names")), bool(record.get("exact", True))
+    return Prediction(record.get("id", id), best, answer, nbest, others, {}, *flags)

@@ -11,7 +11,8 @@ from cloze_reader.common.settings import Settings, Traits
 from cloze_reader.data.batches import NO_COLUMN, BatchMaker
 from cloze_reader.data.corpus import SAMPLE, Corpus
 from cloze_reader.data.vocabulary import Vocabulary, count_words
-from cloze_reader.evaluation.predictions import Prediction, count_correct, describe_accuracy
+from cloze_reader.evaluation.predictions import Prediction, accuracy_of
+from cloze_reader.formats.example import excerpt
 from cloze_reader.network.backend import LOCK
 
 if TYPE_CHECKING:
@@ -39,6 +40,19 @@ def need_choices(corpus: Corpus, finds_names: bool, remedy: str) -> None:
         cause = "@entity markers or candidates, and the input has neither"
         cause = "names, which it knows by their capitals, and finds none" if finds_names else cause
         raise UserError(f"this model chooses among {cause}; {remedy}", corpus.path)
+
+
+def warn_of_lost_answers(corpus: Corpus, finds_names: bool) -> None:
+    """Some answers stand in their document, but are not among a model's choices, and so count as wrong."""
+    answers, lost = corpus.examples["answer"], []
+    is_choice = corpus.is_marker[answers] if finds_names else corpus.examples["answerable"] == 1
+    for index in np.flatnonzero(~is_choice & (answers >= 0) & (corpus.lengths("candidates") == 0)):
+        if (written := corpus.written(index)) and written.document:
+            lost += [answer for answer in written.answers if answer in written.document][:1]
+    if lost:
+        choices = "the names that it finds" if finds_names else "single words"
+        cause = f"this model chooses among {choices}, so it cannot give {len(lost)} of the answers"
+        warn(f"{cause} (first, {excerpt(lost[0])}); list the candidates", corpus.path)
 
 
 def check_readable(corpus: Corpus, network: "Network") -> None:
@@ -106,7 +120,7 @@ def log_unseen(
     seen = {*vocabulary.words, *vocabulary.left_out}
     answers = (vocabulary.spelling(corpus.answer(n) or "", settings) for n in range(len(corpus)))
     unseen = [said for said, answer in zip(predictions, answers, strict=True) if answer not in seen]
-    log.info(f"{name} answers unseen in training: {describe_accuracy(*count_correct(unseen))}")
+    log.info(f"{name} answers unseen in training: {accuracy_of(unseen)}")
 
 
 def average(members: Sequence[Scores]) -> Scores:

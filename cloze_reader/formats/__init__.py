@@ -47,9 +47,8 @@ def read_examples(
     With `find_names`, entity markers replace the names, in examples that have no markers yet.
     """
     counts = health or Health()
-    counts.finds_names = find_names
-    parsed = _parse(path, format, counts)
-    examples = map(counts.count, map(anonymise, parsed) if find_names else parsed)
+    examples = map(counts.count, _parse(path, format, counts))
+    examples = map(anonymise, examples) if find_names else examples
 
     def reported() -> Iterator[Example]:
         yield from examples

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import iadd
 from typing import TypeVar
@@ -67,6 +67,15 @@ class Example:
     def answers(self) -> tuple[str, ...]:
         """Every right answer."""
         return () if self.answer is None else (self.answer, *self.other_answers)
+
+    @property
+    def written_answers(self) -> tuple[str, ...]:
+        """The right answers as the user wrote them. Predictions are scored against these."""
+        return tuple(self.written and self.written.answers or map(self.spell, self.answers))
+
+    def without_answers(self) -> "Example":
+        written = self.written and replace(self.written, answers=[])
+        return replace(self, answer=None, other_answers=(), written=written)
 
     @property
     def tokens(self) -> list[str]:

@@ -12,7 +12,6 @@ _FAULTS = {
     "among their candidates": "give each answer as the word itself, spelled as in its candidates",
     "in their document": "a reader answers with a word of the document, so check the answers' spelling",
     "among their document's @entity markers": "give each answer as its marker, or list the candidates",
-    "among the names found in their document": "this model answers with names, unless candidates are listed",
 }
 
 
@@ -21,7 +20,6 @@ class Health:
     """Counts of the faults found while reading. The fields are plain JSON, for the corpus cache."""
 
     reads_documents: bool = True  # a language model alone can choose a candidate that the document lacks
-    finds_names: bool = False  # for a model that was trained on entity markers
     questions: int = 0
     answered: int = 0
     without_gap: int = 0
@@ -40,7 +38,7 @@ class Health:
             if all(faults):
                 self.faults[faults[0]] = self.faults.get(faults[0], 0) + 1
                 self.first.setdefault(
-                    faults[0], f"{excerpt(example.spell(example.answer))} in question {self.questions}"
+                    faults[0], f"{excerpt(example.written_answers[0])} in question {self.questions}"
                 )
         if self.reads_documents and example.written and (buried := _buried_candidates(example)):
             self.buried += len(buried)
@@ -71,15 +69,14 @@ class Health:
             warn(f"{cause} (first, {self.first_buried}), so no reader can give them", path)
 
     def _fault(self, example: Example, answer: str) -> str:
-        unlisted, absent, unmarked, unnamed = _FAULTS
+        unlisted, absent, unmarked = _FAULTS
         if example.candidates and answer not in example.candidates:
             return unlisted
         if example.candidates and not self.reads_documents:
             return ""
-        if example.written and example.written.mentions and not answer.startswith(ENTITY_PREFIX):
-            return unnamed
         if not any(answer in sentence for sentence in example.document):
-            return absent
+            is_phrase = "_" in answer and f" {answer.replace('_', ' ')} " in f" {' '.join(example.tokens)} "
+            return "" if is_phrase and not example.candidates else absent
         if example.candidates or answer.startswith(ENTITY_PREFIX):
             return ""
         return unmarked if f" {ENTITY_PREFIX}" in " ".join(["", *example.tokens]) else ""

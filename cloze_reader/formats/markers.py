@@ -7,7 +7,7 @@ from itertools import chain
 
 from cloze_reader.formats.example import Example, is_entity, marker
 from cloze_reader.formats.lexicon import usual_tag
-from cloze_reader.formats.names import PARTICLES, Name, find_entities, is_capitalised, meant_by
+from cloze_reader.formats.names import PARTICLES, Name, find_entities, is_capitalised, is_same_name
 from cloze_reader.formats.phrases import merge
 from cloze_reader.formats.tokeniser import BRACKETS, tokenise
 from cloze_reader.formats.written import Written, align
@@ -41,16 +41,16 @@ def anonymise(example: Example) -> Example:
     def marked(words: Iterable[str]) -> list[str]:
         return [markers[entity_of[word]] if word in entity_of else word for word in words]
 
-    def as_answer(word: str) -> str:
-        meant = meant_by(word, entity) if not listed else (word,)
-        return markers.get(meant, word)
-
     written = example.written or Written()
-    spelled = _spellings(tokens, written.document, entity_of) | {(w,): example.spell(w) for w in listed}
+    found = _mentions(tokens, written.document, entity_of)
+    # An entity is spelled as its longest mention, preferably one that is not all in capitals.
+    spelled = dict(sorted(found, key=lambda pair: (len(pair[1]), not pair[1].isupper())))
+    spelled |= {(word,): example.spell(word) for word in listed}
     spellings = {markers[name]: spelled.get(name, " ".join(name)) for name in markers}
-    # Training uses the first answer, so that must be one which a reader can give.
-    answers = sorted(dict.fromkeys(map(as_answer, example.answers)), key=lambda word: not is_entity(word))
-    spellings |= {word: word.replace("_", " ") for word in answers if "_" in word}
+
+    # The markers that training aims at. Predictions are scored against the user's own answers instead.
+    answers = [] if listed else [markers[name] for name in _named_by(example.written_answers, found)]
+    answers = answers or marked(example.answers)
     return replace(
         example,
         document=list(map(marked, document)),
@@ -59,7 +59,12 @@ def anonymise(example: Example) -> Example:
         answer=answers[0] if answers else None,
         other_answers=tuple(answers[1:]),
         candidates=marked(listed) or None,
-        written=replace(written, spellings=spellings, mentions=[m.replace("\t", "_") for m in mentions]),
+        written=replace(
+            written,
+            spellings=spellings,
+            mentions=[mention.replace("\t", "_") for mention in mentions],
+            answers=list(example.written_answers),
+        ),
     )
 
 
@@ -92,11 +97,18 @@ def _splits(parts: list[str], before: str) -> bool:
     return not (is_capitalised(before) and is_capitalised(first) and is_syllables)
 
 
-def _spellings(tokens: list[str], text: str | None, entity_of: dict[str, Name]) -> dict[Name, str]:
-    """Each entity's longest mention as the document has it, preferably one that is not all in capitals."""
+def _mentions(tokens: list[str], text: str | None, entity_of: dict[str, Name]) -> list[tuple[Name, str]]:
+    """Each name in the document: its entity, and how the document spells it."""
     pieces = align([token.replace("\t", "_") for token in tokens], text) if text else []
     words = [" ".join(word.split()) for word, _ in pieces] or [token.replace("\t", " ") for token in tokens]
-    found = [
-        (entity_of[token], word) for token, word in zip(tokens, words, strict=True) if token in entity_of
-    ]
-    return dict(sorted(found, key=lambda pair: (len(pair[1]), not pair[1].isupper())))
+    return [(entity_of[token], word) for token, word in zip(tokens, words, strict=True) if token in entity_of]
+
+
+def _named_by(answers: Iterable[str], mentions: list[tuple[Name, str]]) -> list[Name]:
+    """The entities that these answers name. An answer that fits several entities names none."""
+    distinct, named = set(mentions), []
+    for answer in answers:
+        fitting = {name for name, text in distinct if text == answer}
+        fitting = fitting or {name for name, text in distinct if is_same_name(text, answer)}
+        named += fitting if len(fitting) == 1 else ()
+    return list(dict.fromkeys(named))

@@ -6,6 +6,7 @@ A name is a run of capitalised words. A lexicon tells a name from a common word 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, groupby, pairwise
+from unicodedata import normalize
 
 from cloze_reader.formats.example import GAP, NEWS_GAP
 from cloze_reader.formats.layout import NAME_SUFFIXES, is_title_case
@@ -81,6 +82,19 @@ def surname(name: str) -> str | None:
         return None
     *_, last = (word for word in name.replace(",", " ").split() if plain(word) not in _GENERATIONS)
     return None if is_place(last) else last
+
+
+def is_same_name(one: str, other: str) -> bool:
+    """Whether one is the other without its title, or is that person's surname, as in "Mayor Solvang".
+
+    Mrs. Halden is not taken for Tomas Halden.
+    """
+    one, other = (" ".join(normalize("NFC", name).split()) for name in (one, other))
+    return any(
+        short in (long, strip_titles(long))
+        or (strip_titles(short) == surname(long) and not _has_womans_title(tuple(short.split())))
+        for short, long in ((one, other), (other, one))
+    )
 
 
 def is_capitalised(word: str) -> bool:
@@ -210,7 +224,7 @@ def _used_for_others(document: list[list[str]]) -> set[Name]:
 
 
 def _join_aliases(
-    names: list[Name], candidates: Collection[str], apart: Collection[Name] = ()
+    names: list[Name], candidates: Collection[str], apart: Collection[Name]
 ) -> dict[Name, Name]:
     """For each name, the name that stands for its entity: a candidate, or else the longest.
 
@@ -254,16 +268,6 @@ def _short_forms(words: list[str]) -> Iterator[Name]:
         yield lowered[:-1]
     elif lowered[0] not in _PLACE_PREFIXES and not {"of", "&"} & set(lowered):  # Union, for Fishermen's Union
         yield from (lowered[n:] for n in range(1, len(words)) if all(map(is_common, words[n:])))
-
-
-def meant_by(answer: str, entity: dict[Name, Name]) -> Name:
-    """The entity that an answer names by any alias, with or without a title; () if there is not just one."""
-    *_, name = (answer,), *_names_in(tuple(answer.split("_")))
-    if name in entity:
-        return entity[name]
-    joined = _join_aliases([*entity, name], ())
-    meant = {entity[other] for other in entity if joined[other] == joined[name]}
-    return meant.pop() if len(meant) == 1 else ()
 
 
 def _words(name: Name) -> list[str]:

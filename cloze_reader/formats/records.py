@@ -111,13 +111,7 @@ def _example(record: Mapping, health: Health) -> Example:
     if keys["answer"] == "answers" and isinstance(answer, list | str):
         answers = answer.split("|") if isinstance(answer, str) else answer
     parts = document, question, None, candidates, id
-    return make_example(
-        *parts,
-        answers=answers,
-        spans=spans,
-        needs_document=health.reads_documents,
-        names_follow=health.finds_names,
-    )
+    return make_example(*parts, answers=answers, spans=spans, needs_document=health.reads_documents)
 
 
 def _missing(part: str, values: Mapping) -> UserError:

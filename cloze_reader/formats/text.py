@@ -9,6 +9,7 @@ from typing import Any
 
 from cloze_reader.common.errors import UserError
 from cloze_reader.formats.example import GAP, SURE_GAP, Example, checked_example, excerpt, mark_gaps
+from cloze_reader.formats.names import strip_titles, surname
 from cloze_reader.formats.phrases import Finder, finder, merge, rejoin, unhyphenate
 from cloze_reader.formats.tokeniser import is_chinese, split_sentences, tokenise
 from cloze_reader.formats.written import Written, respelled
@@ -28,13 +29,11 @@ def make_example(
     answers: Sequence[Text] = (),
     spans: bool = False,
     needs_document: bool = True,
-    names_follow: bool = False,
 ) -> Example:
     """Build an example from raw strings or token lists. XXXXX, ___, [MASK] or the like marks the gap.
 
-    A candidate of several words becomes one token, New_York, wherever it stands. An answer of several
-    words must be such a candidate: merging it alone would show the reader where the answer is.
-    With `names_follow`, `markers.anonymise` will run next, and the answer may be any name.
+    A candidate of several words becomes one token, New_York, wherever it stands. An answer is never merged
+    like that, since it would show the reader where the answer is.
     `answers` lists further right answers. With `spans`, as in ReCoRD, candidates are cut out of compounds.
     """
     check_id(id)
@@ -65,10 +64,10 @@ def make_example(
     listed = list(dict.fromkeys(tokens))
     example = checked_example(sentences, query, None, id=id, needs_document=needs_document or not listed)
 
-    given = [_spellings(value, "answer", find, raw)[1] for value in [answer, *answers] if value is not None]
-    if names_follow and not listed:
-        given = [[spelling.replace(" ", "_") for spelling in spellings[::-1]] for spellings in given]
-    right = list(dict.fromkeys(_answer(spellings, listed, find) for spellings in given if spellings))
+    given = dict(_spellings(value, "answer", find, raw) for value in [answer, *answers] if value is not None)
+    given = {written: spellings for written, spellings in given.items() if spellings}
+    token_of = {written: _answer(spellings, listed, find) for written, spellings in given.items()}
+    right = list(dict.fromkeys(token_of.values()))
     # Training uses the first answer, so put first those that a reader can give.
     right.sort(key=lambda word: find_merged([word]) != word or bool(listed) and word not in listed)
 
@@ -76,7 +75,15 @@ def make_example(
     spelled = {token: name for token, name in zip(tokens, options, strict=True) if token not in options}
     if text and not listed:
         spelled = _story(text, whole).spellings if raw else respelled(example.tokens, text)
-    written = Written(text, asked and mark_gaps(asked, marker=GAP), spelled)
+    # The document may spell an answer in another case, or without its full stop.
+    respellings = (
+        spelled.get(token, token)
+        if token in listed or " " not in given[answer][-1]
+        else find([answer.strip(_PUNCTUATION)]) or answer
+        for answer, token in token_of.items()
+    )
+    texts = list(dict.fromkeys([*given, *respellings]))
+    written = Written(text, asked and mark_gaps(asked, marker=GAP), spelled, answers=texts)
     first, others = right[0] if right else None, tuple(right[1:])
     return replace(example, answer=first, other_answers=others, candidates=listed or None, written=written)
 
@@ -185,9 +192,11 @@ def _answer(spellings: list[str], candidates: list[str], find: Finder) -> str:
     words = [spelling for spelling in spellings if " " not in spelling]
     if listed := finder([candidates])(spelling.replace(" ", "_") for spelling in spellings):
         return listed
-    if not words:
-        remedy = "list it among the candidates, which merges it into one token, or use one word"
-        raise UserError(f"the answer {excerpt(spellings[0])} has several words; {remedy}")
+    if not words and candidates:
+        raise UserError(f"the answer {excerpt(spellings[0])} has several words; list it among the candidates")
+    if not words:  # a reader points at one word, so it is trained on a person's surname
+        phrase = find([*spellings[::-1], strip_titles(spellings[-1])]) or spellings[-1]
+        return (find([surname(phrase) or strip_titles(phrase)]) or phrase).replace(" ", "_")
     if not any(map(str.isdigit, candidates)):
         refuse_place(words[0], candidates, "give the word itself")
     return find(words) or words[0]

@@ -29,6 +29,8 @@ class Written:
     spellings: dict[str, str] = field(default_factory=dict)  # by token, where a choice is spelled otherwise
     names: dict[str, str] = field(default_factory=dict)  # by entity marker, from a .question file
     mentions: list[str] = field(default_factory=list)  # the names that we replaced by markers, in order
+    # The user's answers, and after them the document's spelling of any that differ from it in case or marks.
+    answers: list[str] = field(default_factory=list)
 
     @property
     def tokens(self) -> dict[str, str]:

@@ -13,7 +13,13 @@ import numpy as np
 
 from cloze_reader.common.errors import UserError
 from cloze_reader.common.files import AnyPath, read_lines
-from cloze_reader.evaluation.predictions import Prediction, has_found_names, read_matching
+from cloze_reader.evaluation.predictions import (
+    Prediction,
+    accuracy_of,
+    describe_accuracy,
+    has_found_names,
+    read_matching,
+)
 from cloze_reader.evaluation.results import Counts, Result, is_result, read_result
 from cloze_reader.formats import read_compactly
 from cloze_reader.formats.example import ENTITY_PREFIX, Example, is_entity
@@ -33,6 +39,14 @@ class System:
     examples: list[Example]  # as this system read them: with or without markers for their names
     predictions: list[Prediction]  # a result file has none
     correct: list[bool]
+
+    @property
+    def accuracy(self) -> str:
+        return (
+            accuracy_of(self.predictions)
+            if self.predictions
+            else describe_accuracy(sum(self.correct), len(self.correct))
+        )
 
     def count(self, buckets: Buckets) -> Counts:
         return {label: [sum(self.correct[i] for i in own), len(own)] for label, own in buckets.items()}

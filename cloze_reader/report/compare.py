@@ -5,7 +5,6 @@ from pathlib import Path
 from statistics import mean, stdev
 
 from cloze_reader.common.cli import Parser, real, seed
-from cloze_reader.evaluation.predictions import describe_accuracy
 from cloze_reader.evaluation.significance import mcnemar_p, paired_bootstrap, welch_p
 from cloze_reader.formats import FORMATS
 from cloze_reader.report.analysis import System, default_names, number_documents, read_systems
@@ -73,7 +72,7 @@ def _compare_two(first: System, second: System) -> float:
     pairs = list(zip(first.correct, second.correct, strict=True))
     only_first, only_second = pairs.count((True, False)), pairs.count((False, True))
     for ordinal, system in ("First", first), ("Second", second):
-        print(f"{ordinal}, {system.name}: {describe_accuracy(sum(system.correct), len(pairs))}")
+        print(f"{ordinal}, {system.name}: {system.accuracy}")
     print(f"Second minus first: {100 * (only_second - only_first) / len(pairs):+.2f} points")
     disagreements = f"only the first right: {only_first}; only the second: {only_second}"
     print(f"Exact McNemar test: p = {(p := mcnemar_p(only_first, only_second)):.3g} ({disagreements})")

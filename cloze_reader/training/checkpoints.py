@@ -25,7 +25,7 @@ from cloze_reader.training import migrations
 
 log = logging.getLogger(__name__)
 
-VERSION = 3  # of both kinds of file
+VERSION = 4  # of both kinds of file
 SMALL_MODEL, NEWS_MODEL = ROOT / "data/aoa-small.safetensors", ROOT / "data/stanford-news.safetensors"
 
 Evaluation = dict[str, Any]  # one line of the metrics file
@@ -65,7 +65,7 @@ class SavedModel:
         return _identity(self.weights)
 
     @property
-    def continues_on_markers(self) -> bool:
+    def finds_names(self) -> bool:
         return self.vocabulary.anonymised
 
     def run_beside(self) -> "SavedRun | None":
@@ -110,7 +110,9 @@ def _read_description(
     for name in settings.keys() - {own.name for own in fields(Settings)}:
         cause = f"was made by code that has a setting {name}"
         raise UserError(f"{cause}; add it to cloze_reader/common/settings.py", path)
-    return Settings(**settings), words and Vocabulary(**words), Passages(**passages) if passages else None
+    vocabulary = words and Vocabulary(**words)
+    known = migrations.upgrade_passages(passages, vocabulary.anonymised) if passages else None
+    return Settings(**settings), vocabulary, known
 
 
 def _grouped(group: str, arrays: Arrays) -> Arrays:
@@ -160,7 +162,8 @@ class SavedRun:
         return cls(path, *description, RunState(**record), arrays, best, split_seed)
 
     @property
-    def continues_on_markers(self) -> bool:
+    def finds_names(self) -> bool:
+        """Whether it fine-tunes a model that does."""
         return bool(self.state.data.get("pre_trained") and self.vocabulary and self.vocabulary.anonymised)
 
     def write(self) -> None:

@@ -1,11 +1,13 @@
 """All that exists only to open the models and run states of earlier formats.
 
 Format 1 named a reader but not its function, stored no vocabulary in a run state, and held out other
-questions for each seed. Neither format 1 nor 2 recorded which passages a model was trained on.
+questions for each seed. Neither format 1 nor 2 recorded which passages a model was trained on. Format 3,
+and format 1 of classifiers, recorded a raw text's passages after the model had found their names.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -31,6 +33,10 @@ def upgrade_description(settings: dict[str, Any], vocabulary: dict[str, Any] | N
     settings.setdefault("network", _NETWORKS.get(settings["reader"], settings["reader"]))
     if vocabulary:  # format 2 did not say whether a GA Reader had been trained with candidates, as most are
         vocabulary.setdefault("needs_choices", settings["network"] == "gated_attention")
+
+
+def upgrade_passages(arrays: dict[str, Any], anonymised: bool) -> Passages:
+    return Passages(**arrays | {"after_names": bool(arrays.get("after_names", anonymised))})
 
 
 def upgrade_run(record: dict[str, Any]) -> int | None:
@@ -62,12 +68,37 @@ def known_passages(
     stored: Sequence["SavedModel | SavedRun"], corpus: Corpus, fraction: float | None
 ) -> Passages:
     """The passages that these models or runs have met. Without a record, their split is made again."""
-    records = [own.passages for own in stored if own.passages]
+    records = []
     for own in stored:
-        if fraction and not own.passages:
+        if own.passages and fraction:
+            records.append(in_users_text(own.passages, corpus, partial(_may_have_read, own), own.path))
+        elif own.passages:
+            records.append(own.passages)
+        elif fraction:
             recover = _passages_of_run if hasattr(own, "state") else _passages_of_model
             records.append(recover(own, corpus, fraction))  # type: ignore[arg-type]
     return Passages.of_all(records)
+
+
+def in_users_text(
+    known: Passages, corpus: Corpus, may_have_read: Callable[[Corpus], bool], path: AnyPath
+) -> Passages:
+    """Translate a record that was made after finding names, so that `corpus` can be split.
+
+    The names that are found today may be others. So a passage is held out only if the record confirms that.
+    """
+    if not known.after_names or corpus.with_markers is corpus:
+        return known
+    own, (trained, held) = overlap.passages(corpus), known.sides(corpus)
+    has_names = own != overlap.passages(corpus.with_markers)
+    is_translated = np.isin(own[has_names], known.held_out).any()
+    if is_translated or not (trained.any() or held.any() or may_have_read(corpus)):
+        return known
+    known = known.plus(trained=own[trained | ~held], held_out=own[held])
+    if not np.isin(own, known.held_out).any():
+        cause = f"recorded its passages after finding names, so no part of {corpus.path} is surely new to it"
+        raise UserError(f"{cause}; give a --dev_file of new questions instead of --dev_fraction", path)
+    return known
 
 
 def _passages_of_model(model: "SavedModel", corpus: Corpus, fraction: float) -> Passages:
@@ -94,8 +125,10 @@ def _passages_of_run(saved: "SavedRun", corpus: Corpus, fraction: float) -> Pass
     return passages
 
 
-def _may_have_read(model: "SavedModel", corpus: Corpus) -> bool:
+def _may_have_read(model: "SavedModel | SavedRun", corpus: Corpus) -> bool:
     """Whether the model has seen every word of at least a quarter of the documents."""
+    assert model.vocabulary
+    corpus = corpus.with_markers if model.vocabulary.anonymised else corpus
     seen = {*model.vocabulary.words, *model.vocabulary.left_out}
     is_seen = np.array([fold(word, model.settings) in seen for word in corpus.words]) | corpus.is_marker
     sample = range(0, len(corpus), len(corpus) // SAMPLE + 1)

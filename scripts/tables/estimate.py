@@ -12,7 +12,6 @@ import config
 import main
 import utils
 from cloze_reader.commands import Files
-from cloze_reader.data import splits
 from cloze_reader.data.batches import BatchMaker, with_sharing_if_useful
 from cloze_reader.data.corpus import Corpus
 from cloze_reader.evaluation.scores import score
@@ -56,10 +55,8 @@ def measure(args: Namespace) -> Pace:
     model = SavedModel.read(model_path(args.pre_trained[0])) if args.pre_trained else None
     settings = settings_for(args.given, model)
     reader = find_reader(settings)
-    training, dev, _ = Files.of(args, trains=True).load(
-        utils.load_corpus, bool(model and model.continues_on_markers)
-    )
-    training = splits.answerable(training)
+    sets = Files.of(args, trains=True).load(utils.load_corpus)
+    training, dev, _ = sets.as_read(finds_names=bool(model and model.finds_names))
     settings = with_sharing_if_useful(settings, reader.traits, training)
     network = main.build_network(reader, settings, training, args.embedding_file, model)
     batches = BatchMaker(training, network.vocabulary, network.settings, network.traits)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from cloze_reader import baselines
 from cloze_reader.evaluation.predictions import count_correct, read_matching, read_predictions
-from cloze_reader.formats import read_examples
+from cloze_reader.formats import make_example, read_examples
 from cloze_reader.formats.example import GAP, Example
 from tests.support import python, shared
 
@@ -120,7 +120,7 @@ def test_punctuation_is_an_answer_only_if_listed_or_if_there_is_nothing_else(met
         example = Example([text.split()], ["a", GAP, "b"], 1, None, candidates)
         return {choice.word for choice in baselines.rank_choices(example, method)}
 
-    assert ranked("a , b ， 。 `` -LRB- ... U.S. 3.5 猫 ,") == {"a", "b", "U.S.", "3.5", "猫"}
+    assert ranked("x , b ， 。 `` -LRB- ... U.S. 3.5 猫 ,") == {"x", "b", "U.S.", "3.5", "猫"}
     assert ranked("a , b", [",", "b"]) == {",", "b"} and ranked(", !") == {",", "!"}
 
 
@@ -190,3 +190,10 @@ def test_frequency_on_the_rebuilt_sets(name, published, tmp_path):
     baselines.main(["--method", "frequency", "--dev_file", str(data), "--predictions_file", str(output)])
     right, asked = count_correct(read_predictions(output))
     assert 100 * right / asked == pytest.approx(published, abs=1)
+
+
+def test_word_distance_looks_past_the_gapped_sentence_and_function_words():
+    document = "小猫 抓 了 一 条 鱼 。 我 的 XXXXX 抓 了 一 条 鱼 。"
+    example = make_example(document, "我 的 XXXXX 抓 了 一 条 鱼 。")
+    ranked = [choice.word for choice in baselines.rank_choices(example, "word_distance")]
+    assert ranked[0] == "小猫" and "的" not in ranked

@@ -94,8 +94,8 @@ def test_an_ablation_keeps_its_features_and_gains_nothing_from_the_order_of_cand
     ]
     (tmp_path / "first.jsonl").write_text("\n".join(map(json.dumps, records)))
     flags = {"train_file": tmp_path / "first.jsonl", "dev_fraction": 0.5, "model_file": tmp_path / "model"}
-    classifier.train(features=["frequency", "in_passage"], predictions_file=tmp_path / "p", **flags)
-    assert cloze_reader.load(tmp_path / "model").features == ["in_passage", "frequency"]
+    classifier.train(features=["position", "in_passage"], predictions_file=tmp_path / "p", **flags)
+    assert cloze_reader.load(tmp_path / "model").features == ["in_passage", "position"]
     assert np.mean([said.correct for said in read_predictions(tmp_path / "p")]) < 0.25
 
 
@@ -107,12 +107,36 @@ def test_more_training_adds_trees(trained, tmp_path):
     assert more.booster.num_trees() > first.booster.num_trees() and len(more.passages.trained) == 20 + 50
 
 
-def test_one_question_with_one_candidate_is_enough_to_run(tmp_path):
+def test_it_learns_from_fifteen_questions(tmp_path):
+    cases = ROOT / "tests/cases/classifier"
+    assert (
+        classifier.train(train_file=cases / "train15.csv", model_file=tmp_path / "m").evaluate(
+            cases / "test.csv"
+        )
+        == 100
+    )
+
+
+def test_a_classifier_that_learnt_nothing_is_refused(tmp_path):
     (tmp_path / "q").write_text(
         '{"document": "a b", "question": "XXXXX", "answer": "a", "candidates": ["a"]}'
     )
-    model = classifier.train(train_file=tmp_path / "q", model_file=tmp_path / "m")
-    assert model.answer("c a", "c XXXXX", ["a"]).prob == 1
+    with pytest.raises(UserError, match="learnt nothing"):
+        classifier.train(train_file=tmp_path / "q", model_file=tmp_path / "m")
+    assert not (tmp_path / "m").exists()
+
+
+def test_a_question_may_have_more_choices_than_lightgbm_ranks(trained, tmp_path):
+    words = [f"w{n}" for n in range(10_050)]
+    long = {"document": [*words, "won"], "question": ["XXXXX", "won"], "answer": words[-1]}
+    short = [
+        {"document": [a, "lost", b, "won"], "question": ["XXXXX", "won"], "answer": b, "candidates": [a, b]}
+        for a, b in ("ab", "cd", "ef")
+    ]
+    (tmp_path / "q").write_text("\n".join(map(json.dumps, [long, *short])))
+    assert (
+        classifier.train(train_file=tmp_path / "q", model_file=tmp_path / "m").evaluate(tmp_path / "q") == 100
+    )
 
 
 @pytest.mark.parametrize(
@@ -136,9 +160,10 @@ def test_mistakes_are_refused_before_any_training(trained, flags, cause):
     assert not (trained[0] / "new").exists()
 
 
-def test_a_stored_classifier_predicts_as_it_did_and_a_damaged_one_is_refused(tmp_path):
-    path = shutil.copy(STORED / "classifier-v1/classifier.safetensors", tmp_path / "copy")
-    model, then = cloze_reader.load(path), read_predictions(STORED / "classifier-v1/valid.jsonl")
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_classifier_predicts_as_it_did_and_a_damaged_one_is_refused(tmp_path, version):
+    path = shutil.copy(STORED / f"classifier-v{version}/classifier.safetensors", tmp_path / "copy")
+    model, then = cloze_reader.load(path), read_predictions(STORED / f"classifier-v{version}/valid.jsonl")
     now = model.predict(STORED / "model-v1/valid.txt")
     assert model.features == list(FEATURES) and [p.prediction for p in now] == [p.prediction for p in then]
     assert [p.nbest[0].prob for p in now] == pytest.approx([p.nbest[0].prob for p in then])

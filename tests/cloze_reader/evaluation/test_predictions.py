@@ -23,7 +23,6 @@ def matched(folder, data_ids, lines):
         ("xyz", "cab", "zxy"),
         ("123", "cab", [3, 1, 2]),  # CSV's ids are text
         ([None] * 3, "cab", [2, 0, 1]),  # positions
-        ([None] * 3, "abc", "zxy"),  # only the predictions have ids
         ("xyz", "abc", [0, 1, 2]),  # only the data has
         ([2, 0, 1], "abc", [None] * 3),
         ("xxy", "abc", "xxy"),
@@ -38,6 +37,7 @@ def test_each_question_gets_its_own_prediction(tmp_path, data_ids, words, ids):
     "data_ids, key, values, message",
     [
         ("xyz", "id", "xyw", "has no prediction for the id 'z' of data"),
+        ([None] * 3, "id", "zxy", "has no prediction for the id '0' of data"),
         ("xxy", "id", "xyx", "repeats ids"),
         ([None] * 3, "answer", "acb", "p:2: its answer is 'c', but that of example 2 of data is 'b'"),
     ],

@@ -90,7 +90,10 @@ def test_a_token_of_the_document_is_never_split_as_an_answer():
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        (GOOD | {"answer": "Tom's cat"}, 'the answer "Tom \'s cat" has several words'),
+        (
+            GOOD | {"answer": "Tom's cat", "candidates": ["cat", "dog"]},
+            'the answer "Tom \'s cat" has several words',
+        ),
         (GOOD | {"question": "___ and ___"}, "the question has 2 gaps"),
         (GOOD | {"candidates": "cat dog"}, "the candidates 'cat dog' are not a list"),
         (GOOD | {"answer": True}, "the answer is 'True'"),

@@ -8,7 +8,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cloze_reader.common.errors import InputWarning, UserError
 from cloze_reader.data.corpus import Corpus
 from cloze_reader.formats import make_example, read_examples
 from cloze_reader.formats.example import is_entity
@@ -184,26 +183,20 @@ def test_candidates_are_the_entities_and_get_their_aliases():
 
 
 @pytest.mark.parametrize("answer", ["Putin", "Vladimir Putin", "President Putin", "putin", "Mr. Putin"])
-def test_an_answer_may_be_any_alias_and_changes_no_token(answer):
+def test_an_answer_may_be_any_form_of_the_name_and_changes_no_token(answer):
     example = read(answer)
+    assert example.written_answers[0] == answer
     assert example.spell(example.answer) == "Vladimir Putin"
     assert example.document == read(None).document
 
 
-def test_of_several_answers_a_name_comes_first():
+def test_of_several_answers_training_takes_one_that_is_found():
     record = {"document": SUMMIT, "question": "XXXXX", "answers": ["Boris Berg", "Merkel"]}
     (example,) = read_examples([record], find_names=True)
-    assert list(map(example.spell, example.answers)) == ["Angela Merkel", "Boris Berg"]
-
-
-def test_an_answer_that_is_no_name_is_counted_aloud():
-    with pytest.raises(UserError, match="not among the names found .*'first'.* unless candidates are listed"):
-        read("first")
-    records = [
-        {"document": SUMMIT, "question": "XXXXX", "answer": word} for word in ("Sochi", "Berlin", "left")
-    ]
-    with pytest.warns(InputWarning, match="1 of 3 answers are not among the names"):
-        list(read_examples(records, find_names=True))
+    assert example.spell(example.answer) == "Angela Merkel" and example.written_answers == (
+        "Boris Berg",
+        "Merkel",
+    )
 
 
 @pytest.mark.parametrize(

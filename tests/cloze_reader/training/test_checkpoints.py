@@ -105,8 +105,9 @@ def test_version_2_keeps_its_guide_its_dropout_and_its_running_means(tmp_path):
         np.testing.assert_allclose(now.network[name], array, atol=1e-4, err_msg=name)
 
 
-def test_version_3_keeps_its_passages_on_their_sides(tmp_path):
-    stored = ROOT / "tests/stored/model-v3"
+@pytest.mark.parametrize("version", [3, 4])
+def test_a_record_of_passages_keeps_them_on_their_sides(tmp_path, version):
+    stored = ROOT / f"tests/stored/model-v{version}"
     data = ["--train_file", ROOT / "tests/cases/runs/memorised.jsonl", "--max_train", 40]
     testing = [
         "--test_only",

@@ -1,15 +1,17 @@
 """A model's record of its passages keeps them on their side of a split."""
 
 import shutil
+from itertools import islice
 
 import pytest
 
 import cloze_reader
-from cloze_reader import UserError
+from cloze_reader import UserError, classifier
 from cloze_reader.common.errors import InputWarning
 from cloze_reader.evaluation.predictions import read_predictions
+from cloze_reader.formats import read_examples
 from tests.runs import state_of
-from tests.support import ROOT
+from tests.support import ROOT, shared
 
 CASES = ROOT / "tests/cases/runs"
 V2 = ROOT / "tests/stored/split-v2"
@@ -80,3 +82,50 @@ def test_a_released_run_resumes_unless_its_split_leaked(tmp_path):
     assert resume("sound", "memorised.jsonl", 0.1) == 3
     with pytest.raises(UserError, match="split leaked .* --pre_trained and a new --dev_file"):
         resume("leaky", "blanked_in_passage.jsonl", 0.3)
+
+
+NAMED = ROOT / "tests/cases/splits"
+
+
+def test_a_model_that_finds_names_keeps_a_passage_on_one_side(tmp_path):
+    data = NAMED / "two_questions_a_passage.jsonl"
+    flags = {"train_file": data, "dev_fraction": 0.3, "model_file": tmp_path / "model", "max_updates": 1}
+    rows = held_out(tmp_path, pre_trained="news", **flags)
+    documents = [example.document_text for example in read_examples(data)]
+    training = {document for row, document in enumerate(documents) if row not in rows}
+    assert rows and training.isdisjoint(documents[row] for row in rows)
+
+
+def test_readers_with_and_without_names_get_the_same_split(tmp_path):
+    flags = {"train_file": NAMED / "ensemble.jsonl", "dev_fraction": 0.34}
+    news = held_out(tmp_path, pre_trained="news", model_file=tmp_path / "a", max_updates=1, **flags)
+    aoa = held_out(tmp_path, reader="aoa", model_file=tmp_path / "b", max_updates=1, **SMALL | flags)
+    assert (
+        news
+        == aoa
+        == held_out(tmp_path, test_only=True, pre_trained=[tmp_path / "a", tmp_path / "b"], **flags)
+    )
+
+
+@pytest.mark.parametrize("train", [cloze_reader.train, classifier.train])
+def test_a_record_made_after_finding_names_holds_out_only_what_it_confirms(tmp_path, train):
+    name = "model" if train is cloze_reader.train else "classifier"
+    stored, data = ROOT / "tests/stored/names-v3", NAMED / "ensemble.jsonl"
+    testing = {"test_only": True, "dev_fraction": 0.34, "predictions_file": tmp_path / "dev"}
+    train(pre_trained=stored / f"{name}.safetensors", train_file=data, **testing)
+    now, then = (
+        {said.id for said in read_predictions(path)} for path in (tmp_path / "dev", stored / f"{name}.jsonl")
+    )
+    assert now and now <= then
+    with pytest.raises(UserError, match="recorded its passages after finding names"):
+        leaky = {
+            "pre_trained": stored / f"leaky-{name}.safetensors",
+            "train_file": NAMED / "two_questions_a_passage.jsonl",
+        }
+        train(**testing | leaky)
+
+
+def test_the_news_model_knows_its_training_passages():
+    training = list(islice(read_examples(shared("data/cnn_dm/rebuilt/train.txt.xz")), 5))
+    with pytest.warns(InputWarning, match="5 of the 5 questions are on passages that the model was trained"):
+        cloze_reader.load("news").evaluate(training)
