@@ -111,7 +111,9 @@ def table(
         }
         pytorch = [torch_python, "-m", "scripts.benchmarks.pytorch", reader, torch_device, str(threads)]
         commands |= {rival: ["env", *settings, *pytorch] for rival, settings in rivals.items()}
-        seconds = time_steps(commands, turns)
+        # A card in exclusive mode admits one process, so there each system finishes before the next starts.
+        groups = [commands] if torch_device == "cpu" else [{name: commands[name]} for name in commands]
+        seconds = {key: value for group in groups for key, value in time_steps(group, turns).items()}
         for task, title in TASKS.items():
             cells = [f"{seconds[task, system]:.3f}" for system in systems]
             cells += [f"{seconds[task, rival] / seconds[task, ours]:.2f}×" for rival, ours in compared]

@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from scripts.benchmarks import steps
 from tests.support import ROOT
 
 
@@ -36,3 +37,15 @@ def test_no_test_starts_a_process_on_the_card_while_the_shared_worker_has_it(tmp
             assert not is_open, line
             own_processes += 1
     assert own_processes
+
+
+def test_the_benchmark_runs_one_system_at_a_time_on_a_card(tmp_path, monkeypatch):
+    # Stands in for both Pythons. It fails if another has the card, and says that each step took a second.
+    python, card = tmp_path / "python", tmp_path / "card"
+    python.write_text(
+        f'#!/bin/sh\nmkdir "{card}" || exit\nwhile read task; do echo 1; done\nrmdir "{card}"\n'
+    )
+    python.chmod(0o755)
+    monkeypatch.setattr(sys, "executable", str(python))
+    *_, last_row = steps.table(["fused"], python, "cuda", threads=1, turns=1)
+    assert last_row.endswith("| 1.000 | 1.000 | 1.00× |")
