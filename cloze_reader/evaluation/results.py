@@ -18,12 +18,12 @@ from cloze_reader.common.storage import read_record, write_record
 FORMAT_VERSION = 2
 SPLITS = ("train", "valid", "test")
 
-Counts = dict[str, list[int]]  # for each label, [right, asked]
+Counts = dict[str, list[int]]  # for each bucket's label, [right, asked]
 
 
 @dataclass(frozen=True)
 class Fingerprint:
-    settings: str  # the flags, the content of files that they name, and the runs built on; not the seed
+    settings: str  # a hash of the flags, the files that they name, and the input runs; not of the seed
     data: str
     source: str = field(default="", compare=False)  # unused; older results have a hash of the source
 
@@ -106,7 +106,7 @@ def is_result(path: AnyPath) -> bool:
 def read_result(path: AnyPath) -> Result:
     damaged = "is not a whole result file; restore it, or delete it to redo it"
     result = read_record(path, Result, FORMAT_VERSION, Result.is_consistent, damaged)
-    if result.aided is None:  # these presets had aids, and AoA had its guide with any
+    if result.aided is None:  # in format 1, these presets turned the aids on, and AoA always had one
         flagged = re.search("--preset (laptop|cbt)|--aids True", result.flags)
         had_aids = flagged or result.row.startswith("aoa")
         return replace(result, aided=bool(had_aids) and result.row != "aoa_unaided")
@@ -114,7 +114,7 @@ def read_result(path: AnyPath) -> Result:
 
 
 def result_path(folder: Path, name: str, aided: bool) -> Path:
-    """A table keeps a run both with our aids and without. Whichever came first has the plain name."""
+    """A run may exist both with our aids and without. The one that was made first has the plain name."""
     plain, second = folder / f"{name}.json", folder / f"{name}.{'aids' if aided else 'recipe'}.json"
     return second if second.exists() or (plain.exists() and read_result(plain).aided != aided) else plain
 

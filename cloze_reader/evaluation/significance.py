@@ -11,7 +11,7 @@ Z_95 = 1.959963984540054  # the normal distribution's 97.5th percentile
 
 
 def wilson_interval(right: int, asked: int) -> tuple[float, float]:
-    """The 95 % score interval (Wilson 1927). With no questions, anything is possible."""
+    """The 95 % score interval (Wilson 1927). With no questions, it runs from 0 to 100."""
     if asked == 0:
         return 0.0, 100.0
     total = asked + Z_95**2

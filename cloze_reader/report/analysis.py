@@ -106,7 +106,7 @@ def read_systems(
 
 
 def is_made_on(result: Result, examples: list[Example]) -> bool:
-    """A result holds no text, but only on its own questions do its marks give its counts by bucket."""
+    """Whether a result is for these questions. It holds no text, so recount its buckets and compare."""
     system = System(result.name, examples, [], result.unpack(result.marks).tolist())
     return len(examples) == len(system.correct) and all(
         system.count(buckets(examples)) == getattr(result, name) for name, (buckets, _) in ANALYSES.items()
@@ -130,7 +130,7 @@ def read_run(path: AnyPath, name: str) -> LearningCurve:
             raise UserError(
                 f"{cause}. Give a run's .metrics.jsonl file, or drop this line", path, number
             ) from None
-        # A run resumed from an earlier state repeats some updates; the later account is the one that stood.
+        # A run that resumed from an earlier checkpoint repeats some updates. Keep the later lines.
         while evaluations and evaluations[-1].update >= evaluation.update:
             evaluations.pop()
         evaluations.append(evaluation)
@@ -144,7 +144,7 @@ def _parse(record: dict) -> Evaluation:
 
 
 def default_names(paths: Sequence[str]) -> list[str]:
-    """The files' names without their endings; failing that their folders' names, or their whole paths."""
+    """The files' names without their endings. If those clash, their folders' names or their whole paths."""
     stems = [Path(path).name for path in paths]
     for ending in ENDINGS:
         stems = [stem.removesuffix(ending) for stem in stems]

@@ -60,7 +60,7 @@ def describe_excerpt(attention: np.ndarray, positions: list[int]) -> str:
 
 
 def _shades(weights: np.ndarray) -> np.ndarray:
-    """From 0 at the least weight to 1 at the most, as CAS's second softmax leaves none near zero.
+    """Shades from 0 at the least weight to 1 at the most, since CAS's weights are never near zero.
 
     The scale spans at least a tenth of the least weight, so that noise does not look like peaks.
     attention.js shades by the same rule; this copy serves viewers that run no scripts.

@@ -1,4 +1,4 @@
-"""Filling the templates: tokens are set as people write them, and escaped, so users' text stays text."""
+"""Filling the HTML templates. Tokens are spaced as they were written, and all text is escaped."""
 
 import re
 from collections.abc import Iterable

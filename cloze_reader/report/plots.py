@@ -52,12 +52,12 @@ STYLE = {
 
 @contextmanager
 def drawing(texts: Iterable[str]) -> Iterator[None]:
-    """Draw and encode figures that show `texts` inside this block. The caller's settings are left alone."""
+    """Our style, with fonts that can show `texts`. Draw and encode figures inside this block."""
     families = _fonts_for(texts)
     # Publishers refuse a PDF's Type 3 fonts, but matplotlib can embed the OpenType CJK ones in no other way.
     fonts = {"font.family": families, "pdf.fonttype": 42 if families == [BASE_FONT] else 3}
     with style.context(["default", STYLE | fonts]), warnings.catch_warnings():
-        # _fonts_for has already said so, once and with the remedy.
+        # _fonts_for has already warned about missing characters.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield
 

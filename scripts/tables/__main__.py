@@ -1,4 +1,4 @@
-"""What scripts/table_*.sh call, with the table's name, the user's flags, and the rows on standard input."""
+"""Make a table. scripts/table_*.sh pass its name and the user's flags, with the rows on standard input."""
 
 import shlex
 import signal
@@ -104,7 +104,7 @@ def _plan(table: str, args: Namespace) -> list[TableRun]:
 
 
 def _download(args: Namespace) -> None:
-    """Only what is lacking, so the same command resumes offline, and takes files put there by hand."""
+    """Fetch only what is missing, so that the command resumes offline and accepts files copied by hand."""
     from scripts.tables.download import download  # its clients are slow to load
 
     for name in args.sets:
@@ -127,9 +127,9 @@ def _carry_out(table: str, args: Namespace, runs: Sequence[TableRun]) -> None:
         scores = f"{result.accuracy('valid'):.2f} / {result.accuracy('test'):.2f} %"
         print(f"Finished {run}: {scores} in {duration(result.seconds)}\n", end="", flush=True)
 
-    # As an exception, so that the runs in progress are told to save.
+    # Turn SIGTERM into an exception, so that the runs in progress are told to save.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    for run in runs:  # all at once, so that an interrupted --redo continues without the flag
+    for run in runs:  # make every folder now, so that an interrupted --redo continues without the flag
         run.folder.mkdir(parents=True, exist_ok=True)
     finished = [run for run in runs if run.finished]
     for run in finished:

@@ -25,7 +25,7 @@ _SAMPLE_SIZES = 640, 100, 100
 class Data:
     name: str
     title: str
-    files: dict[str, Path]  # by split, as are the next two: SPLITS, then any further test sets
+    files: dict[str, Path]  # by split, like the next two fields: first SPLITS, then any further test sets
     counts: dict[str, int]
     hashes: dict[str, str]
 
@@ -40,9 +40,9 @@ class Data:
 
 @dataclass(frozen=True)
 class _Layout:
-    folders: list[str]  # where in --data_dir the splits may lie
+    folders: list[str]  # the folders in --data_dir that may hold the splits
     names: list[str]  # a pattern for each split
-    suffix: str = ""  # for the title
+    suffix: str = ""  # added to the table's title
     further: list[str] = field(default_factory=list)  # test sets that are scored too, if they are there
 
 
@@ -134,7 +134,7 @@ def _find(folder: Path, pattern: str) -> Path | None:
 
 
 def _search(name: str, root: Path) -> tuple[_Layout, list[Path | None]]:
-    """The splits in the layout and folder that have most of them."""
+    """The layout that finds the most splits in one folder, and the path of each split or None."""
     matches = [
         (layout, [_find(root / folder, pattern) for pattern in layout.names])
         for layout in _layouts(name)
@@ -144,7 +144,7 @@ def _search(name: str, root: Path) -> tuple[_Layout, list[Path | None]]:
 
 
 def unpack(archive: Path, name: str, folder: Path) -> None:
-    """Copy out this set's files, once. Links and all other members are passed over."""
+    """Extract this set's files, unless that is done already. Links and other members are skipped."""
     if folder.is_dir():
         return
     print(f"Unpacking {name} from {archive} into {folder}", flush=True)

@@ -66,7 +66,7 @@ def download(name: str, data_dir: Path) -> None:
 
 
 def _fetch_cbt(name: str, target: Path) -> None:
-    """The Hub's own download does not compare checksums, and its own listing has no time-out."""
+    """List and fetch the files ourselves: the Hub's client checks no checksum and lists with no time-out."""
     listing = f"{huggingface_hub.constants.ENDPOINT}/api/datasets/{CBT_REPOSITORY}/tree/{CBT_REVISION}/{name}"
     print(f"Listing the files at {listing}", flush=True)
     for file in huggingface_hub.get_session().get(listing, timeout=_TIMEOUT).raise_for_status().json():
@@ -86,7 +86,7 @@ def _fetch(address: str, checksums: list[str], path: Path, client: Callable[[str
             remove_leftovers(path)
             try:
                 client(address, partial)
-            except OSError as error:  # as the clients' errors are, which `atomic` would blame on the disk
+            except OSError as error:  # the clients raise these, and `atomic` would blame the disk
                 raise ValueError(error) from None
             if pooch.file_hash(str(partial)) not in checksums:
                 raise ValueError(
@@ -113,7 +113,9 @@ def _from_drive(address: str, path: Path) -> None:
 def main(argv: Sequence[str] | None = None) -> None:
     parser = Parser(prog="scripts/get_data.sh", description=__doc__)
     parser.add_argument("names", nargs="+", choices=[*TABLES, "glove"], help="the questions, or word vectors")
-    parser.add_argument("--data_dir", type=folder, metavar="DIR", required=True, help="gets the files")
+    parser.add_argument(
+        "--data_dir", type=folder, metavar="DIR", required=True, help="where to save the files"
+    )
     args = parser.parse_args(argv)
     for name in (name for asked in args.names for name in TABLES.get(asked, [asked])):
         download(name, args.data_dir)

@@ -71,7 +71,7 @@ def perform(run: TableRun, stop: threading.Event) -> None:
 
 
 def _lock(run: TableRun, log: IO[str], stop: threading.Event) -> bool:
-    """The command inherits the log, and so holds this lock even if its table is killed."""
+    """Lock the run's log. The command inherits that file, and keeps the lock even if the script is killed."""
     for attempt in count():
         with suppress(BlockingIOError):
             fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -99,7 +99,7 @@ def _call(run: TableRun, command: Command, log: IO[str], stop: threading.Event) 
             if stop.wait(0.02):
                 process.terminate()
                 process.wait()
-            # Noted as it goes, so that the time of a run that is killed still counts.
+            # Save the elapsed time every 30 s, so that it still counts if the run is killed.
             if time.monotonic() - noted > 30:
                 noted = time.monotonic()
                 write_lines(run.folder / "seconds", [str(noted - started)])
@@ -185,14 +185,14 @@ def run_here(runs: Sequence[TableRun], done: Callable[[TableRun], None], jobs: i
 
 
 class _Task:
-    """What submitit calls on a node. The run has a thread, since signal handlers take the main one."""
+    """What submitit calls on a node. The run gets its own thread, as the main one handles signals."""
 
     def __call__(self, run: TableRun) -> str:
         self.stop, self.pool = threading.Event(), ThreadPoolExecutor(1)
         try:
             self.pool.submit(perform, run, self.stop).result()
         except RunFailed as failure:
-            # Slurm signals the command too. If it did, the run has not failed: wait to be requeued or killed.
+            # If Slurm's signal ended the command, the run has not failed: wait to be requeued or killed.
             if abs(failure.status) % 128 in _SLURM_SIGNALS:
                 time.sleep(_SECONDS_TO_SAVE)
             return str(failure)
@@ -231,7 +231,7 @@ def run_on_slurm(
 
 
 def wait_for_jobs(waiting: dict[str, tuple[Any, TableRun]], done: Callable[[TableRun], None]) -> None:
-    """Until every job has its result. If one fails, or the table is stopped, the rest are cancelled."""
+    """Wait until every job has its result. If one fails, or the script is stopped, cancel the rest."""
     started = time.monotonic()
     absent_since: dict[str, float] = {}
     try:
@@ -257,7 +257,7 @@ def wait_for_jobs(waiting: dict[str, tuple[Any, TableRun]], done: Callable[[Tabl
 
 
 def _queued() -> list[str] | None:
-    """Our jobs, or None if Slurm does not answer. submitit asks sacct, which not every cluster has."""
+    """The user's job ids, or None if Slurm does not answer. submitit needs sacct, which may be absent."""
     command = ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i"]
     answer = subprocess.run(command, capture_output=True, text=True)
     return None if answer.returncode else answer.stdout.split()

@@ -17,40 +17,40 @@ from scripts.tables.rows import file_row, main_flags, parse_rows, refuse_own_fla
 SEEDS, QUICK_SEEDS = [1, 2, 3, 4], [1, 2]
 QUICK_FLAGS = "--embedding_size 16 --hidden_size 16 --max_train 640 --max_updates 20 --eval_iter 10"
 CPUS = 2
-_minutes = real(4, 2**31, int)  # the last two of a job are for saving
+_minutes = real(4, 2**31, int)  # a job spends its last two minutes saving
 
 
 def _parser(table: str, row_names: Sequence[str]) -> Parser:
     parser = Parser(
         prog=f"scripts/table_{table}.sh",
-        description="Make the table, ours beside the papers'; see docs/tables.md. Run it again to resume.",
-        epilog="Any other flag goes to main.py for every reader, as in --embedding_file FILE.",
+        description="Train the papers' models, and tabulate our accuracy beside theirs. See docs/tables.md.",
+        epilog="Any other flag goes to main.py for every reader. To resume, run the same command again.",
     )
     add = parser.add_argument_group("files").add_argument
-    add("--data_dir", type=folder, metavar="DIR", help="holds the downloads, packed or unpacked")
+    add("--data_dir", type=folder, metavar="DIR", help="the folder with the data, packed or unpacked")
     add("--download", action="store_true", help="fetch what --data_dir lacks: the questions, and GloVe")
-    add("--out_dir", type=folder, metavar="DIR", required=True, help="gets the table and the result files")
-    add("--work_dir", type=folder, metavar="DIR", help="gets models and logs (default: OUT_DIR/work)")
+    add("--out_dir", type=folder, metavar="DIR", required=True, help="for the table and the result files")
+    add("--work_dir", type=folder, metavar="DIR", help="for models and logs (default: OUT_DIR/work)")
 
     add = parser.add_argument_group("what to run").add_argument
     many: dict[str, Any] = {"nargs": "+", "action": "extend"}
-    add("--sets", choices=TABLES[table], **many, help="(default: all)")
+    add("--sets", choices=TABLES[table], **many, help="the sets of questions (default: all)")
     add("--rows", metavar="NAME", **many, help=f"any of: {', '.join(row_names)} (default: the papers')")
-    add("--seeds", type=seed, metavar="SEED", **many, help="the seeds themselves (default: 1 2 3 4)")
-    add("--preset", metavar="NAME", help="for every reader, such as laptop (default: the set's own)")
-    added = "one more row; in place of COMMAND, a file may hold your own answers to the test questions"
+    add("--seeds", type=seed, metavar="SEED", **many, help="the seeds to train with (default: 1 2 3 4)")
+    add("--preset", metavar="NAME", help="every reader's preset, such as laptop (default: the paper's)")
+    added = "add a row; COMMAND may instead be a file of your own answers to the test questions"
     add("--add_row", action="append", default=[], metavar="'NAME | LABEL | COMMAND'", help=added)
-    add("--test_file", type=path, metavar="FILE", help="the questions that such a file answers")
+    add("--test_file", type=path, metavar="FILE", help="the test questions, for a row of your own answers")
     add("--quick", action="store_true", help="a smoke test: tiny runs, by default on the built-in sample")
     add("--redo", metavar="NAME", default=[], **many, help="run these rows afresh, as after editing a reader")
-    add("--keep_old_source", action="store_true", help="do not warn of results that other code made")
+    add("--keep_old_source", action="store_true", help="do not warn about results from other commits")
     add("--dry_run", action="store_true", help="check the inputs, list the runs and estimate the hours")
     add("--table_only", action="store_true", help="write the table from the result files; needs no data")
 
     add = parser.add_argument_group("where to run").add_argument
     add("--jobs", type=positive, metavar="N", help="runs at a time (default: 1, or no limit on Slurm)")
     add("--slurm", metavar="PARTITION", help="send the runs to Slurm, as job arrays")
-    add("--time", type=_minutes, metavar="MINUTES", help="then a job saves and requeues (default: 1440)")
+    add("--time", type=_minutes, metavar="MINUTES", help="a job's time limit (default: 1440)")
     add("--mem", metavar="SIZE", help="a job's memory, as sbatch spells it (default: 16G)")
     add("--cpus", type=positive, metavar="N", help="a job's cores (default: 2)")
     add("--gpus", type=count, metavar="N", help="a job's GPUs (default: 0)")
@@ -96,7 +96,7 @@ def parse(table: str, row_lines: Sequence[str], argv: Sequence[str]) -> argparse
     if args.test_file and not args.file_rows:
         parser.error("the table sets --test_file for each run; give it only with your own answers as a row")
     if args.file_rows and len(args.sets) > 1:
-        parser.error(f"say which set your answers are to, with --sets {' or '.join(args.sets)}")
+        parser.error(f"say which set your answers are for, with --sets {' or '.join(args.sets)}")
     if args.file_rows and not (args.test_file or args.data_dir):
         parser.error("a row of your own answers needs their questions; give the --test_file")
     args.seeds = sorted(set(args.seeds or (QUICK_SEEDS if args.quick else SEEDS)))

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from cloze_reader.evaluation.results import SPLITS
 
-REBUILT_TRAINING = " (rebuilt training)"  # ends the title where only the other two splits are official
-REBUILT_NEWS = " (rebuilt training and validation)"  # ends it where the test set is an official sample
+REBUILT_TRAINING = " (rebuilt training)"  # ends a set's title if only its other two splits are official
+REBUILT_NEWS = " (rebuilt training and validation)"  # and if only a test sample is official
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ _AS, _CAS, _AOA = "Kadlec 2016", "Cui 2016", "Cui 2017"
 _STANFORD = "Chen 2016, v2"
 _BEST = "best on validation"
 
-# row: valid/test on each of SETS, then the paper and its statistic
+# For each row: validation/test accuracy on each of SETS, then the paper and which statistic it reports.
 _FIGURES = {
     "frequency": ("30.5/33.2 25.6/25.5 29.9/33.5 27.3/28.1", ""),
     "exclusive_frequency": ("36.6/39.3 32.7/32.8 - -", ""),

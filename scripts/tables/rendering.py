@@ -30,7 +30,7 @@ _LATEX = {char: "\\" + char for char in "&%$#_{}"} | {
 
 
 def check_outputs(stem: Path, sets: Sequence[str]) -> None:
-    """--out_dir may hold a cnn.csv of the user's own."""
+    """Refuse to overwrite a file that we did not write, such as a cnn.csv of the user's own."""
     starts = {".md": "## .*\n\nAccuracy in %", ".csv": "set,data,row,label,", ".tex": "% Needs .usepackage"}
     for suffix, start in starts.items():
         check_writable(stem.with_suffix(suffix), Kind("a table", start.encode()))
@@ -69,7 +69,7 @@ def duration(seconds: float) -> str:
 
 
 def legend(summary: Summary) -> str:
-    """What a reader of the overview must know, in two sentences."""
+    """The caption of the overview: what its figures are, and which questions they are on."""
     clauses = ["Accuracy in %, validation / test"]
     if summary.runs:
         low, high = summary.best.interval
@@ -169,7 +169,7 @@ def _markdown(summaries: Sequence[Summary]) -> Iterator[str]:
 def _latex(summaries: Sequence[Summary]) -> Iterator[str]:
     def text(words: str) -> str:
         escaped = "".join(_LATEX.get(char, char) for char in " ".join(words.split()))
-        return re.sub(r"-\{\}(?!-)", "-", escaped)  # only a hyphen before another needs guarding
+        return re.sub(r"-\{\}(?!-)", "-", escaped)  # only a double hyphen would become a dash
 
     yield r"% Needs \usepackage{booktabs,graphicx}. The Markdown table has the notes, and each run's command."
     for summary in summaries:
@@ -179,7 +179,7 @@ def _latex(summaries: Sequence[Summary]) -> Iterator[str]:
         header, *body = (" & ".join(map(text, cells)) + r" \\" for cells in grid)
         if summary.added:
             body.insert(-len(summary.added), r"\midrule")
-        # Shrunk if it is wider than the page, and never enlarged.
+        # Shrink the table if it is wider than the page, but never enlarge it.
         box = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
         yield from [
             r"\begin{table*}",

@@ -12,7 +12,7 @@ from cloze_reader.common.errors import UserError
 
 Flags = dict[str, list[str]]
 
-# kind: its program, and the flag that names the row it builds on
+# For each kind of row: its program, and the flag that names the row that it builds on.
 KINDS = {
     "baseline": ("cloze_reader.baselines", None),
     "classifier": ("cloze_reader.classifier", None),
@@ -34,7 +34,7 @@ class Row:
     label: str
     kind: str
     flags: Flags
-    base: "Row | None"  # whose models it averages, or whose predictions it re-ranks
+    base: "Row | None"  # the row whose models it averages, or whose predictions it re-ranks
     optional: bool = False  # its name is written +NAME, and it runs only when --rows asks for it
 
     @property
@@ -52,7 +52,7 @@ class FileRow:
 
 
 def file_row(line: str) -> FileRow | None:
-    """Of NAME | LABEL | FILE. None if the line has a command instead."""
+    """Parse NAME | LABEL | FILE. Return None if the line has a command instead of a file."""
     name, label, last = [*map(str.strip, line.split("|", 2)), "", ""][:3]
     is_command = any(f"{last} ".startswith(f"{program} ") for program, _ in KINDS.values())
     path = Path(last).expanduser()
@@ -75,7 +75,7 @@ def main_flags(words: Sequence[str]) -> Flags:
 
 
 def _other_flags(words: Sequence[str]) -> Flags:
-    """The other programs have only long flags. A later use of a flag replaces an earlier one."""
+    """Parse the flags of a program other than main.py. A later use of a flag replaces an earlier one."""
     flags: Flags = {}
     values: list[str] = []
     for word in words:

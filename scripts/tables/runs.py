@@ -30,7 +30,7 @@ class TableRun:
     data: Data
     row: Row
     seed: int | None
-    shared_flags: Flags  # the preset and the extra flags, which every reader gets before its row's own
+    shared_flags: Flags  # the preset and the user's flags for every reader; the row's own flags win
     inputs: tuple["TableRun", ...]
     fingerprint: Fingerprint
     args: Namespace  # the table script's flags
@@ -106,12 +106,12 @@ class TableRun:
 
     @property
     def finished(self) -> bool:
-        """Whether this machine has everything that the run makes."""
+        """Whether all the files that the run makes are on this machine."""
         model = [self.model] if self.row.kind in ("reader", "classifier") else []
         return all(map(Path.exists, [self.record, *model, *map(self.predictions, self.data.scored)]))
 
     def commands(self) -> list[Command]:
-        """The arguments to Python. Whatever is chosen or tuned, it is on the validation set."""
+        """The arguments to Python for each command. All choosing and tuning uses the validation set."""
         train, valid, test, *_ = self.data.files.values()
         scored, own = self.data.scored, to_words(self.row.flags)
 
@@ -205,7 +205,7 @@ def make_runs(data: Data, rows: Iterable[Row], args: Namespace) -> list[TableRun
             if flag not in MACHINE_FLAGS
         }
         members = [run.seed for run in inputs] if row.kind == "ensemble" else []
-        # The epochs stand apart, as in "3fa2c1.2", so that a longer run can find a shorter one to continue.
+        # The epochs follow the hash, as in "3fa2c1.2", so that a longer run can find a shorter one.
         epochs = settings.pop("--num_epoches", []) if row.kind == "reader" else []
         others = digest(row.kind, settings, members, [run.fingerprint.settings for run in inputs])
         identity = Fingerprint(".".join([others, *epochs]), digest(data.hashes))
@@ -227,7 +227,7 @@ def _recipe(row: Row) -> config.Recipe:
 
 
 def _for_reader_of(row: Row, flags: Flags) -> Flags:
-    """A flag for every reader passes over those that have no such setting."""
+    """Of the flags meant for every reader, those that this row's reader has a setting for."""
     if row.origin.kind == "classifier":
         return {flag: values for flag, values in flags.items() if flag in ("--max_train", *MACHINE_FLAGS)}
     foreign = config.foreign(_recipe(row), dict.fromkeys(flag.removeprefix("--") for flag in flags))
@@ -242,7 +242,7 @@ def check_extra_flags(args: Namespace) -> None:
 
 
 def glove_for(row: Row, args: Namespace) -> Path | None:
-    """The member of GloVe's archive that a row starts from if its paper does, unless it has other vectors."""
+    """The file in GloVe's archive that a row starts from, if its paper uses GloVe and it has no vectors."""
     flags = args.extra | row.origin.flags
     (size,) = flags.get("--embedding_size", [str(config.DEFAULTS["embedding_size"])])
     uses_glove = row.origin.kind == "reader" and _recipe(row).glove

@@ -15,7 +15,7 @@ def with_inputs(runs: Iterable[TableRun]) -> list[TableRun]:
 
 
 def check_flags(runs: Iterable[TableRun]) -> None:
-    """Have main.py's own parser see every command that it is going to get."""
+    """Check every command for main.py with its own parser, before anything runs."""
     for run in with_inputs(runs):
         if run.row.kind in ("reader", "ensemble"):
             config.parse_flags(run.main_arguments())
@@ -41,7 +41,7 @@ def warn_of_other_code(runs: Iterable[TableRun]) -> None:
         for old in (
             read_result(run.result_file).commit.split() if kept else commits_in(run.shorter or run.folder)
         ):
-            if old != now or now.endswith(("+edits", "unknown")):  # two sets of edits have the same name
+            if old != now or now.endswith(("+edits", "unknown")):  # these do not identify the code
                 rows.add(run.row.name)
                 commits.add(old)
     if rows:
@@ -51,7 +51,7 @@ def warn_of_other_code(runs: Iterable[TableRun]) -> None:
 
 
 def still_to_do(wanted: Iterable[TableRun]) -> dict[str, tuple[TableRun, str]]:
-    """Each run that lacks a result, and those that it builds on, with the reason."""
+    """Each run that lacks an up-to-date result, and the runs that it needs, each with the reason."""
     to_do: dict[str, tuple[TableRun, str]] = {}
 
     def visit(run: TableRun, needed_by: TableRun | None = None) -> None:
@@ -75,7 +75,7 @@ def waves(runs: Sequence[TableRun]) -> Iterator[list[TableRun]]:
     while waiting:
         names = set(map(str, waiting))
         ready = [run for run in waiting if names.isdisjoint(map(str, run.inputs))]
-        # A set's first re-ranker goes alone, with all features if possible: the rest reuse its models.
+        # A set's first re-ranker goes alone, with all features if possible, so the rest reuse its models.
         rerankers = [run for run in ready if run.row.kind == "reranker" and run.data.name not in has_models]
         rerankers.sort(key=lambda run: "--features" in run.row.flags)
         first = {run.data.name: run for run in reversed(rerankers)}

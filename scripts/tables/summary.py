@@ -22,7 +22,7 @@ _RIVALS = (("aoa", "as"), ("aoa_ensemble_gpt2", "gpt2"))  # the second shows wha
 
 @dataclass(frozen=True)
 class Line:
-    """A row's runs in its paper's recipe, or else those with our aids."""
+    """One line of a table: a row's runs without our aids, or its runs with them."""
 
     row: str
     label: str
@@ -39,7 +39,7 @@ class Line:
 
     @property
     def best(self) -> Result:
-        """Best on validation; a tie goes to the lowest seed, so the test set plays no part."""
+        """The run that is best on validation. Ties go to the lowest seed, so the test set plays no part."""
         return max(self.runs, key=lambda result: result.right["valid"])
 
     @property
@@ -75,14 +75,14 @@ class Summary:
     set: str
     title: str
     lines: list[Line]
-    differences: list[list[str]]  # a grid under its header, or nothing
+    differences: list[list[str]]  # the tests of significance: a header and its rows, or empty
     notes: list[str]
     origin: str = ""  # a sentence on whether the questions are official
     added: Sequence[Added] = ()
 
     @property
     def best(self) -> Line:
-        """On validation."""
+        """The line that is best on validation."""
         return max((line for line in self.lines if line.runs), key=lambda line: line.best.right["valid"])
 
     @property
@@ -96,7 +96,7 @@ class Summary:
 
     @property
     def plotted(self) -> list[Line]:
-        """The two readers of Cui et al.'s analyses, between a baseline and the re-ranked reader."""
+        """The lines to plot by length and by rank. Where a row was run both ways, the one with aids."""
         lines = [line for line in self.lines if line.runs and line.row in _PLOTTED]
         aided = {line.row for line in lines if line.aided}
         lines = [line for line in lines if line.aided or line.row not in aided]
@@ -106,7 +106,7 @@ class Summary:
 def summarise(
     name: str, rows: Sequence[Row], results: Sequence[Result], other_rows: bool, added: Sequence[Added] = ()
 ) -> Summary:
-    """With `other_rows`, results of rows that `rows` lacks are shown too, after them."""
+    """With `other_rows`, results of rows that are not in `rows` are shown too, at the end."""
     done = {result.row for result in results}
     labels = {row.name: row.label for row in rows if row.name in done or not row.optional}
     labels |= {result.row: result.label for result in results if other_rows and result.row not in labels}
@@ -152,7 +152,7 @@ def _won_and_lost(ours: np.ndarray, theirs: np.ndarray) -> tuple[int, int]:
 
 
 def _differences(summary: Summary) -> list[list[str]]:
-    """On the test set: the rivals, each re-ranked row against its reader, and added rows against our best."""
+    """Test each pair in _RIVALS, each re-ranked row against its reader, and added rows against our best."""
     name = partial(shown_name, among=summary.runs)
     best = {(line.row, line.aided): line.best for line in summary.lines if line.runs}
     pairs = []
@@ -181,12 +181,13 @@ def _differences(summary: Summary) -> list[list[str]]:
 
 
 def shown_name(result: Result, among: Iterable[Result]) -> str:
-    """A run with our aids says so, if it was also made without them."""
+    """The run's name, followed by "with aids" if the same run was also made without them."""
     has_twin = any(other.name == result.name and not other.aided for other in among)
     return result.name + " with aids" * (bool(result.aided) and has_twin)
 
 
 def _origin(result: Result) -> str:
+    """A sentence on how the questions differ from the papers', or nothing if they do not."""
     paper = SETS[result.set]
     same_counts = paper.has_counts(result.questions, result.title)
     if result.smoke_test:
