@@ -21,6 +21,7 @@ from scripts.tables.rendering import check_outputs, duration, legend, overview_g
 from scripts.tables.runs import TableRun, check_extra_flags, glove_for, make_runs
 from scripts.tables.schedule import check_flags, still_to_do, warn_of_other_code, waves, why_to_run
 from scripts.tables.summary import Added, Summary, summarise
+from scripts.tables.trial import try_readers
 
 
 @as_command()
@@ -37,6 +38,7 @@ def main(argv: Sequence[str] | None = None) -> None:
             if not (args.quick or args.slurm):
                 print_estimate(runs)
             return
+        try_readers([run for run in runs if not run.finished])
         _carry_out(table, args, runs)
     elif not any(read_results(args.out_dir, name) for name in args.sets):
         raise UserError("holds no result files of this table; check the path, or run it first", args.out_dir)
