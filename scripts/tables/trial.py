@@ -5,22 +5,13 @@ import os
 import subprocess
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 
 import config
-import main
-import utils
-from cloze_reader.commands import Files
 from cloze_reader.common.cli import as_command
-from cloze_reader.data import splits
-from cloze_reader.evaluation.scores import score
-from cloze_reader.network.backend import start_backend
-from cloze_reader.training.checkpoints import SavedModel, model_path
-from cloze_reader.training.reader_lookup import find_reader
-from cloze_reader.training.recipes import settings_for
+from scripts.tables.estimate import measure
 from scripts.tables.runs import TableRun, python
 
-QUESTIONS = 100
+SMALL = ["--max_train", "100", "--max_dev", "2", "--batch_size", "2", "--precision", "float32"]
 
 
 def try_readers(runs: Sequence[TableRun]) -> None:
@@ -36,17 +27,11 @@ def try_readers(runs: Sequence[TableRun]) -> None:
 
 @as_command()
 def _try_each() -> None:
-    start_backend(1, "float32")
     for row, arguments in json.load(sys.stdin).items():
         print(f"Checking the reader of {row}")
-        args = config.parse_flags([*arguments, "--max_train", str(QUESTIONS), "--max_dev", "1"])
-        model = SavedModel.read(model_path(args.pre_trained[0])) if args.pre_trained else None
-        settings = replace(settings_for(args.given, model), count_vectors=False)
-        sets = Files.of(args, trains=True).load(utils.load_corpus, bool(model and model.continues_on_markers))
-        training = splits.answerable(sets.training)
-        network = main.build_network(find_reader(settings), settings, training, pre_trained=model)
-        _ = network.loss
-        score(network, training.subset(slice(2)))  # Theano checks shapes only when it computes
+        args = config.parse_flags([*arguments, *SMALL])
+        args.embedding_file = None  # slow to read, and no part of the graph
+        measure(args)  # builds the graph and makes a few updates, since Theano checks shapes only then
 
 
 if __name__ == "__main__":
