@@ -84,8 +84,8 @@ def batched_product(a: Array, b: Array, a_rows: Array | None = None, b_rows: Arr
     if not a.size or not b.size:
         return np.zeros(shape, np.float32)
     result = empty(*shape)
-    a_steps, b_steps = (np.array(x.strides) // x.itemsize for x in (a, b))
-    call("product", len(result), rows, depth, columns, a, a_rows, a_steps, b, b_rows, b_steps, None, result)
+    left, right = (a, a_rows, _steps(a)), (b, b_rows, _steps(b))
+    call("product", len(result), rows, depth, columns, *left, *right, None, result)
     return result
 
 
@@ -122,6 +122,16 @@ def softmax(scores: Array) -> Array:
     return result
 
 
+def masked_softmax(scores: Array, biases: Array) -> Array:
+    """The softmax of each row of scores + biases, for (n, M, N) and (n, 1, N), as (n M, N)."""
+    count, rows, width = scores.shape
+    expect_shape(biases, (count, 1, width))
+    result = empty(count * rows, width)
+    if result.size:
+        call("masked_softmax", *scores.shape, scores, _steps(scores), dense(biases), result)
+    return result
+
+
 def softmax_gradient(d_result: Array, result: Array) -> Array:
     d_scores, d_result = empty(*result.shape), np.broadcast_to(d_result, result.shape)
     call("softmax_gradient", *result.shape, dense(d_result), dense(result), d_scores)
@@ -144,6 +154,9 @@ def add_rows(table: Array, values: Array, rows: Array) -> Array:
 
 def add(a: Array, b: Array) -> Array:
     expect_shape(b, a.shape)
+    if not (a.flags.c_contiguous and b.flags.c_contiguous):
+        axes = np.argsort(a.strides)[::-1]  # the sum keeps a's layout, which saves a transposed copy
+        return np.add(a.transpose(axes), b.transpose(axes), order="C").transpose(np.argsort(axes))
     result = empty(*a.shape)
     call("add", a.size, dense(a), dense(b), result)
     return result
@@ -153,6 +166,10 @@ def dropout(x: Array, seed: int, rate: float) -> Array:
     result = empty(*x.shape)
     call("dropout", x.size, dense(x), seed, float(rate), result)
     return result
+
+
+def _steps(array: Array) -> Array:
+    return np.array(array.strides) // array.itemsize
 
 
 def _width(table: Array) -> int:

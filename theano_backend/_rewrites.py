@@ -3,6 +3,7 @@
 Each looks for one pattern, and leaves any other graph as it is, so a changed equation is never wrong.
 """
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,8 @@ from theano.scan_module.scan_utils import equal_computations
 from theano.tensor.subtensor import AdvancedIncSubtensor1, AdvancedSubtensor1
 
 SHARING = "cloze_sharing"  # the tag of the one rewrite that must be asked for
+_COLUMNS = T.TensorType("float32", [False, False, True])  # (batch, M, 1)
+_ROWS = T.TensorType("float32", [False, True, False])  # (batch, 1, N)
 MOST_SPARSE_DROPOUT = 0.25  # by a rate of 0.3, dense products for each token are as fast as corrections
 
 
@@ -35,6 +38,7 @@ def register() -> None:
         join_outer_products,
         sum_products_by_text,
         multiply_without_copies,
+        mask_inside_softmax,
     ]
     for place, rewrite in enumerate(rewrites):
         tag = SHARING if rewrite is train_on_each_text_once else "fast_run"
@@ -283,6 +287,31 @@ def save_nothing(node: theano.Apply) -> dict | None:
     return {node.outputs[0]: Inference(*node.op._props())(*node.inputs)}
 
 
+class MaskedSoftmax(theano.Op):
+    """(scores (batch, M, N), biases (batch, 1, N)) -> the softmax of their sum's rows, (batch M, N)."""
+
+    __props__ = ()
+
+    def make_node(self, scores: Tensor, biases: Tensor) -> theano.Apply:
+        return theano.Apply(self, [scores, biases], [T.fmatrix()])
+
+    def perform(self, node: theano.Apply, inputs: list[Array], outputs: list[list]) -> None:
+        outputs[0][0] = _kernels.masked_softmax(*inputs)
+
+
+@local_optimizer([T.nnet.Softmax])
+def mask_inside_softmax(node: theano.Apply) -> list[Tensor] | None:
+    """Matches `nn_layers.masked_softmax` of a matrix for each question. The kernel skips the padding."""
+    rows = node.inputs[0]
+    if type(node.op) is not T.nnet.Softmax or rows.type != T.fmatrix or not _made_by(rows, T.Reshape):
+        return None
+    total = rows.owner.inputs[0]
+    terms = total.owner.inputs if total.owner and total.owner.op == T.add else []
+    if [term.type for term in terms] != [T.ftensor3, _ROWS]:
+        return None
+    return [MaskedSoftmax()(*terms)] if node.fgraph.shape_feature.same_shape(rows, total, 1, 2) else None
+
+
 @local_optimizer([T.add])
 def join_outer_products(node: theano.Apply) -> list[Tensor] | None:
     """Σ column_k row_k = [columns] [rows]. The gradient of a document under attention is such a sum."""
@@ -296,11 +325,17 @@ def join_outer_products(node: theano.Apply) -> list[Tensor] | None:
 
 
 def _outer_factors(x: Tensor) -> list[Tensor]:
-    """[column, row] if x is their product, (batch, M, 1) * (batch, 1, N)."""
-    kinds = [T.TensorType("float32", [False, False, True]), T.TensorType("float32", [False, True, False])]
-    factors = x.owner.inputs if x.owner and x.owner.op == T.mul else []
-    by_type = {factor.type: factor for factor in factors}
-    return [by_type[kind] for kind in kinds] if len(factors) == 2 and by_type.keys() == set(kinds) else []
+    """[column, row] if x is their product, (batch, M, 1) * (batch, 1, N), perhaps with more such factors."""
+    if x.owner and x.owner.op == T.true_div and x.owner.inputs[1].broadcastable[1:] == (True, True):
+        factors = _outer_factors(x.owner.inputs[0]) if x.dtype == "float32" else []
+        return factors and [factors[0] / x.owner.inputs[1], factors[1]]
+    factors = x.owner.inputs if x.owner and x.owner.op == T.mul and x.type == T.ftensor3 else []
+    columns = [factor for factor in factors if factor.broadcastable[2]]
+    rows = [factor for factor in factors if not factor.broadcastable[2]]
+    if not (columns and rows):
+        return []
+    pair = [reduce(T.mul, columns), reduce(T.mul, rows)]
+    return pair if [factor.type for factor in pair] == [_COLUMNS, _ROWS] else []
 
 
 def _made_by(x: Tensor, kind: type) -> bool:

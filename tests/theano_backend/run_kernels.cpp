@@ -54,6 +54,11 @@ void others(Index M, Index K, Index N) {
     const Index rows_of_sums[] = {0, K - 1}, depths[] = {2 * K, K + 1}, down_a[] = {M, 1, M}, down_b[] = {N, N, 1};
     product(2, M, 2 * K, N, a.data(), rows_of_sums, down_a, b.data(), rows_of_sums, down_b, depths, d_c.data());
     show(d_c);
+    Floats biases = random(2 * N);
+    std::fill(biases.end() - N / 2, biases.end(), -1e30f);
+    const Index c_steps[] = {M * N, N, 1};
+    masked_softmax(2, M, N, c.data(), c_steps, biases.data(), y.data());
+    show(y);
     softmax(2 * M, N, c.data(), y.data());
     softmax_gradient(2 * M, N, c.data(), y.data(), d_c.data());
     show(y), show(d_c);

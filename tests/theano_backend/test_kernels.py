@@ -58,6 +58,24 @@ def test_softmax_and_its_gradient(rows, width, scale):
     np.testing.assert_allclose(_kernels.softmax_gradient(d_result, result), expected, atol=1e-6)
 
 
+@given(size, size, st.lists(st.integers(0, 70), min_size=1, max_size=4), st.booleans())
+def test_the_masked_softmax_skips_padding_and_changes_no_bit(rows, width, lengths, transposed):
+    scores = (
+        normal(len(lengths), width, rows).swapaxes(1, 2) if transposed else normal(len(lengths), rows, width)
+    )
+    scores[0, rows // 2 :] = scores[0, -1]
+    biases = np.float32(np.where(np.arange(width) < np.reshape(lengths, (-1, 1, 1)), 0.5, -1e30))
+    biases[-1, :, width // 3] = -1e30  # a hole before the padding
+    expected = _kernels.softmax((scores + biases).reshape(-1, width))
+    np.testing.assert_array_equal(_kernels.masked_softmax(scores, biases), expected)
+
+
+@given(st.permutations(range(3)), st.permutations(range(3)))
+def test_adding_arrays_of_any_layout(first, second):
+    a, b = (normal(*np.array([2, 19, 5])[axes]).transpose(np.argsort(axes)) for axes in (first, second))
+    np.testing.assert_array_equal(_kernels.add(a, b), a + b)
+
+
 def test_softmax_lets_nan_through():
     assert np.isnan(_kernels.softmax(np.float32([[0, np.nan, 1]]))).all()
 

@@ -228,6 +228,23 @@ def test_the_readers_train_by_word(reader, options):
     assert [node.inputs[4].ndim for node in backward] == [2, 2]
 
 
+def test_aoas_attention_masks_inside_its_softmaxes_and_joins_its_guides_gradient():
+    network = network_for(NEWS, "aoa", gap_guide=10)
+    nodes = ops_of(network, network._updates)
+    names = Counter(type(node.op).__name__ for node in nodes)
+    assert (names["MaskedSoftmax"], names["Softmax"]) == (2, 0)
+    assert not [node for node in nodes if node.op == T.true_div and node.outputs[0].type == T.ftensor3]
+
+
+def test_a_softmax_over_other_rows_than_the_masks_is_left_alone():
+    scores, biases = T.ftensor3(), T.fmatrix()
+    whole = T.nnet.softmax((scores + biases.dimshuffle(0, "x", 1)).reshape((scores.shape[0], -1), ndim=2))
+    [result] = theano_backend.function([scores, biases], [whole])(
+        np.zeros((2, 3, 4), "f"), np.ones((2, 4), "f")
+    )
+    np.testing.assert_allclose(result, np.full((2, 12), 1 / 12), rtol=1e-6)
+
+
 def test_weights_change_in_place_and_theano_checks_that_once():
     """A check after every rewrite kept a reader with three hops in the compiler for half a minute."""
     network, handler = network_for(NEWS, "aoa"), theano.gof.DestroyHandler
@@ -240,7 +257,7 @@ def test_weights_change_in_place_and_theano_checks_that_once():
 # Sharing in training
 
 SHARING = {
-    "aoa": {"dropout_rate": 0.3, "word_dropout": True},
+    "aoa": {"dropout_rate": 0.3, "word_dropout": True, "gap_guide": 10},
     "as": {"rnn_type": "lstm", "bidir": False},
     "cas": {"dropout_rate": 0.3},
     "ga": {"hops": 2},

@@ -112,25 +112,50 @@ extern "C" void product(Index count, Index M, Index K, Index N, const float* a, 
     });
 }
 
+// y = softmax(x). They may be the same row.
+INLINE void softmax_of_row(const float* x, float* y, Index width) {
+    Vec tops = splat(-INFINITY), totals{};
+    each_vector(width, [&](Index j, Index n) INLINE_LAMBDA {
+        Vec v = load(x + j, n, -INFINITY);
+        tops = v > tops ? v : tops;
+    });
+    float top = -INFINITY;
+    for (int lane = 0; lane < LANES; lane++) top = std::max(top, +tops[lane]);
+    each_vector(width, [&](Index j, Index n) INLINE_LAMBDA {
+        Vec v = exponential(load(x + j, n, -INFINITY) - top);
+        totals += v;
+        store(y + j, v, n);
+    });
+    float scale = 1 / sum(totals);
+    for (Index j = 0; j < width; j++) y[j] *= scale;
+}
+
 extern "C" void softmax(Index rows, Index width, const float* scores, float* result) {
     over_rows(rows, width, [&](Index begin, Index end) {
-        for (Index row = begin; row < end; row++) {
-            const float* x = scores + row * width;
-            float* y = result + row * width;
-            Vec tops = splat(-INFINITY), totals{};
-            each_vector(width, [&](Index j, Index n) INLINE_LAMBDA {
-                Vec v = load(x + j, n, -INFINITY);
-                tops = v > tops ? v : tops;
-            });
-            float top = -INFINITY;
-            for (int lane = 0; lane < LANES; lane++) top = std::max(top, +tops[lane]);
-            each_vector(width, [&](Index j, Index n) INLINE_LAMBDA {
-                Vec v = exponential(load(x + j, n, -INFINITY) - top);
-                totals += v;
-                store(y + j, v, n);
-            });
-            float scale = 1 / sum(totals);
-            for (Index j = 0; j < width; j++) y[j] *= scale;
+        for (Index row = begin; row < end; row++) softmax_of_row(scores + row * width, result + row * width, width);
+    });
+}
+
+// result[i, row] = softmax(scores[i, row] + biases[i]), for (count, M, N) scores with any steps. None is empty.
+// It skips padding: the last rows if they repeat, and the last columns if their bias masks them.
+extern "C" void masked_softmax(Index count, Index M, Index N, const float* scores, const Index* steps, const float* biases,
+                               float* result) {
+    const float masked = -1e30f;
+    over_rows(count, M * N, [&](Index begin, Index end) {
+        for (Index i = begin; i < end; i++) {
+            const float* bias = biases + i * N;
+            Index width = N;
+            while (width && bias[width - 1] <= masked) width--;
+            width = width ? std::min(N, ceil_div(width, LANES) * LANES) : N;  // whole vectors are faster
+            const Matrix x{scores + i * steps[0], M, width, steps[1], steps[2]};
+            const Extent extent{rows_without_repeats(x), 0, N};
+            for (Index row = 0; row < extent.rows; row++) {
+                float* y = result + (i * M + row) * N;
+                for (Index j = 0; j < width; j++) y[j] = *x.at(row, j) + bias[j];
+                softmax_of_row(y, y, width);
+                std::fill(y + width, y + N, 0.f);
+            }
+            extent.repeat_edges(result + i * M * N, M, N);
         }
     });
 }
