@@ -192,7 +192,7 @@ def evaluate(
         write_lines(members_file, [json.dumps([str(member.path) for member in model.members]) + MEMBERS_MARK])
     for name, corpus, output in files.to_answer(sets):
         model.warn_of_training_passages(corpus)
-        report(name, predictions := model.predict(corpus, nbest=nbest), output)
+        report(name, predictions := model.predict(corpus, nbest=nbest), corpus, output)
         log_unseen(
             name,
             model.reading_of(corpus),

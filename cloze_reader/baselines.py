@@ -231,9 +231,9 @@ def main(argv: Sequence[str] | None = None) -> None:
         for name, corpus, output in files.to_answer(sets):
             predictions = [
                 Prediction.of(example, rank_choices(example, flags.method, flags.nbest, flags.max_distance))
-                for example in map(corpus.example, range(len(corpus)))
+                for example in corpus
             ]
-            report(name, predictions, output)
+            report(name, predictions, corpus, output)
 
 
 if __name__ == "__main__":

@@ -184,8 +184,7 @@ class Classifier(Answerer):
 def fit(training: Corpus, features: Sequence[str], threads: int, start: Classifier | None = None) -> str:
     """The trees, added to those of `start`. Nothing is chosen on validation questions."""
     rows, is_right = [], []
-    numbers = tqdm(range(len(training)), unit=" questions", leave=False, disable=None)
-    for example in map(training.example, numbers):
+    for example in tqdm(training, unit=" questions", leave=False, disable=None):
         order, right = _shuffled_order(example), indices(example.choices, list(example.answers)) >= 0
         if len(order) > MOST_CHOICES:  # keep the right choices, and a random sample of the wrong ones
             order = order[np.sort(np.argsort(~right[order], kind="stable")[:MOST_CHOICES])]
@@ -260,7 +259,7 @@ def experiment(flags: Namespace) -> Classifier:
 
         for name, corpus, output in files.to_answer(sets):
             classifier.warn_of_training_passages(corpus)
-            report(name, classifier.predict(corpus, nbest=flags.nbest), output)
+            report(name, classifier.predict(corpus, nbest=flags.nbest), corpus, output)
     return classifier
 
 

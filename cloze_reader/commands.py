@@ -12,7 +12,7 @@ from cloze_reader.data import overlap, splits
 from cloze_reader.data.corpus import Corpus, cached_corpus
 from cloze_reader.data.splits import Passages
 from cloze_reader.evaluation.predictions import Prediction, log_accuracy, write_predictions
-from cloze_reader.formats import read_examples
+from cloze_reader.formats import Example, read_examples
 
 log = logging.getLogger(__name__)
 
@@ -103,9 +103,11 @@ class Files:
         return [(name, corpus, output) for name, corpus, output in both if corpus]
 
 
-def report(name: str, predictions: list[Prediction], output: AnyPath | None) -> None:
+def report(
+    name: str, predictions: list[Prediction], examples: Iterable[Example], output: AnyPath | None
+) -> None:
     """Log the accuracy on the set of this name, and write its predictions."""
     log_accuracy(name, predictions)
     if output is not None:
-        write_predictions(output, predictions)
+        write_predictions(output, predictions, examples)
         log.info(f"Wrote the {name.lower()} predictions to {output}")

@@ -114,7 +114,7 @@ def apply(flags: Namespace) -> None:
     pairs = zip(_with_progress(examples, reranker.models), before, strict=True)
     scored = [score(*pair, list(reranker.weights), reranker.nbest, reranker.models) for pair in pairs]
     after = [reorder(*pair, reranker.weights) for pair in zip(examples, scored, strict=True)]
-    write_predictions(flags.output_file, after)
+    write_predictions(flags.output_file, after, examples)
 
     print(f"Wrote {flags.output_file}")
     if all(prediction.answer is None for prediction in before):
@@ -151,7 +151,7 @@ def baseline(flags: Namespace) -> None:
         numbered = enumerate(_with_progress(examples, models))
         predictions = [_predict(example, position, models, flags.nbest) for position, example in numbered]
         with logging_to(None):
-            report("Dev", predictions, output)
+            report("Dev", predictions, examples, output)
 
 
 def _predict(example: Example, position: int, models: Models, nbest: int) -> Prediction:

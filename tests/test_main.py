@@ -6,8 +6,11 @@ import re
 import numpy as np
 import pytest
 
+from cloze_reader.data.corpus import Corpus
 from cloze_reader.evaluation.predictions import read_predictions
+from cloze_reader.evaluation.scores import score
 from cloze_reader.formats import read_examples
+from cloze_reader.model import network_of
 from cloze_reader.training.checkpoints import SavedModel
 from tests.runs import flags, run, vectors
 from tests.support import ROOT, python, shared
@@ -150,15 +153,19 @@ def test_one_file_is_split_and_unanswerable_examples_are_skipped(tmp_path, capsy
     assert accuracies(output)[-1][1] == "4"
 
 
-def test_an_ensemble_averages_probabilities(tiny_sample, models, tmp_path):
-    def probabilities(*members):
-        files = ["--dev_file", tiny_sample / "valid.txt", "--predictions_file", tmp_path / "out"]
-        run("--test_only", "True", "--pre_trained", *members, *files, "--nbest", 10)
-        return np.array([[p for _, p in sorted((c.word, c.prob) for c in line.nbest)]
-                         for line in read_predictions(tmp_path / "out")])  # fmt: skip
-
-    expected = (probabilities(models[0]) + probabilities(models[1])) / 2
-    np.testing.assert_allclose(probabilities(*models), expected, rtol=1e-6)
+def test_an_ensemble_averages_its_members_own_probabilities_before_scaling_them(
+    tiny_sample, models, tmp_path
+):
+    files = ["--dev_file", tiny_sample / "valid.txt", "--predictions_file", tmp_path / "out"]
+    run("--test_only", "True", "--pre_trained", *models, *files, "--nbest", 10)
+    corpus = Corpus.of(read_examples(tiny_sample / "valid.txt"))
+    pointer, labeller = (np.array(score(network_of(SavedModel.read(path)), corpus)) for path in models)
+    assert pointer.sum(axis=1).max() < 0.9
+    for said, example, total in zip(
+        read_predictions(tmp_path / "out"), corpus, pointer + labeller, strict=True
+    ):
+        expected = dict(zip(example.choices, total / total.sum(), strict=True))
+        assert {choice.word: choice.prob for choice in said.nbest} == pytest.approx(expected, rel=1e-5)
 
 
 def test_help_is_grouped_shows_defaults_and_loads_no_theano():

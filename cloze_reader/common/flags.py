@@ -26,7 +26,7 @@ QUESTIONS: dict[str, tuple] = {
 }
 OUTPUTS: dict[str, tuple] = {
     "predictions_file": (
-        "write the answers to the --dev_file here; with none, those to the --test_file",
+        "write the answers to the --dev_file (or else the --test_file) here: as .csv, .tsv or JSON Lines",
         path,
     ),
     "test_predictions_file": ("write the answers to the --test_file here", path),

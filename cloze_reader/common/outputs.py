@@ -26,16 +26,17 @@ CLASSIFIER = Kind("a classifier", _STORED + b"classifier")
 STATE = Kind("a run's state", _STORED + b"run state")
 METRICS = Kind("a metrics file", rb'\{"update": \d+, "epoch": ')
 LOG = Kind("a log", rb"\d\d-\d\d \d\d:\d\d")
-PREDICTIONS = Kind(
-    "a predictions file", rb'\{"id": (-?\d+|%s), "prediction": %s, "answer": ' % (_STRING, _STRING)
-)
+_JSON_LINE = rb'\{"id": (-?\d+|%s), "prediction": %s, "answer": ' % (_STRING, _STRING)
+# A spreadsheet saves this header without its quotes, so a table that the user has edited is not replaced.
+_TABLE_HEADER = rb'\xef\xbb\xbf"id"[,\t]"question"[,\t]"prediction"[,\t]"probability"'
+PREDICTIONS = Kind("a predictions file", _JSON_LINE + b"|" + _TABLE_HEADER)
 SPLIT = Kind("a part from --split_files", rb'\{"cloze_reader": "split", ')
 # A JSON list has no place for a mark, so ours is told from a user's by its odd white space.
 MEMBERS_MARK = " \t "
 MEMBERS = Kind("a list of members", rb"\[%s(, %s)*\]%s\n\Z" % (_STRING, _STRING, MEMBERS_MARK.encode()))
 PAGE = Kind("a page", rb"<!doctype html>\n(.*\n){5} *content=.default-src 'none'; img-src data:;")
 PICTURE = Kind("a picture", rb"(?s)(\x89PNG|%PDF|<\?xml).*" + MAKER.encode())
-PLOT = Kind("a plot", rb"(?s)\x89PNG.{,200}Matplotlib")  # under a name that we chose
+PLOT = Kind("a plot", rb"(?s)\x89PNG.{,200}Matplotlib")  # only for plots whose names we choose
 
 
 def check_writable(path: AnyPath, kind: Kind | None, inputs: Iterable[AnyPath | None] = ()) -> None:
@@ -65,7 +66,7 @@ def check_writable(path: AnyPath, kind: Kind | None, inputs: Iterable[AnyPath | 
 def check_all_writable(
     outputs: Iterable[tuple[AnyPath | None, Kind]], inputs: Iterable[AnyPath | None]
 ) -> None:
-    """Those that were asked for. None may land on another."""
+    """Check each output that was asked for, and that no two of them are the same file."""
     in_use = list(inputs)
     for path, kind in outputs:
         if path:
@@ -79,7 +80,7 @@ def is_of_kind(path: AnyPath, kind: Kind) -> bool:
 
 
 def check_folder_of(path: AnyPath) -> None:
-    """Make it, and see that it takes a file."""
+    """Make the folder, and check that a file can be written in it."""
     try:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=Path(path).resolve().parent).close()
@@ -88,7 +89,7 @@ def check_folder_of(path: AnyPath) -> None:
 
 
 def _ends(path: Path) -> bytes:
-    """A PDF has its metadata at the end."""
+    """The first and the last bytes of a file. A PDF has its metadata at the end."""
     with path.open("rb") as file:
         start = file.read(_ENDS)
         file.seek(max(len(start), path.stat().st_size - _ENDS))

@@ -9,7 +9,7 @@ import struct
 import tempfile
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import count, islice
@@ -83,6 +83,9 @@ class Corpus:
 
     def __len__(self) -> int:
         return len(self.examples)
+
+    def __iter__(self) -> Iterator[Example]:
+        return map(self.example, range(len(self)))
 
     def subset(self, chosen: np.ndarray | slice) -> "Corpus":
         return replace(self, examples=self.examples[chosen])
@@ -176,7 +179,7 @@ class Corpus:
         first = np.unique(self.examples["digest"], return_index=True)[1]
         if all(self.is_marker.take(self.part("document", example)).any() for example in first):
             return self
-        return Corpus.of((anonymise(self.example(index)) for index in range(len(self))), self.path)
+        return Corpus.of(map(anonymise, self), self.path)
 
     @cached_property
     def lacks_choices(self) -> bool:

@@ -113,7 +113,7 @@ def _check_share(held: int, fraction: float, corpus: Corpus) -> None:
 
 def write_split(corpus: Corpus, path: AnyPath) -> None:
     """As JSON Lines that keep the ids, for the commands that cannot split a file."""
-    records = ({"cloze_reader": "split"} | to_record(corpus.example(index)) for index in range(len(corpus)))
+    records = ({"cloze_reader": "split"} | to_record(example) for example in corpus)
     write_lines(path, (json.dumps(record, ensure_ascii=False) for record in records))
 
 

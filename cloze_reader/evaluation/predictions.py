@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, count
+from pathlib import Path
 from unicodedata import normalize
 
 import numpy as np
@@ -15,6 +16,7 @@ from cloze_reader.common.errors import UserError, warn
 from cloze_reader.common.files import AnyPath, read_lines, write_lines
 from cloze_reader.data.corpus import Corpus
 from cloze_reader.evaluation.answers import is_right, needs_exact
+from cloze_reader.evaluation.spreadsheet import COLUMNS, DELIMITERS, write_spreadsheet
 from cloze_reader.formats.example import Example
 from cloze_reader.formats.written import Written
 
@@ -108,11 +110,15 @@ def rank(words: Sequence[str], probs: Sequence[float], nbest: int | None = None)
 
 
 def to_predictions(corpus: Corpus, scores: Sequence[np.ndarray], nbest: int = 1) -> list[Prediction]:
-    """`scores` has, for each example, the probability of each of its choices."""
+    """`scores` has, for each example, the probability of each choice. These are scaled to sum to 1.
+
+    A pointer reader spreads its probability over the whole document, so its choices alone have less.
+    """
     predictions = []
     for example, probabilities in enumerate(scores):
         choices, order = corpus.choices(example), np.argsort(-probabilities, kind="stable")[:nbest]
-        ranked = zip(order.tolist(), probabilities[order].tolist(), strict=True)  # ties fall as in `rank`
+        shares = probabilities[order].astype(float) / (probabilities.sum(dtype=float) or 1)
+        ranked = zip(order.tolist(), shares.tolist(), strict=True)  # ties fall as in `rank`
         best = [Choice(corpus.words[choices[index]], float(prob)) for index, prob in ranked]
         predictions.append(Prediction.of(corpus.outline(example), best))
     return predictions
@@ -143,8 +149,12 @@ def log_accuracy(name: str, predictions: Sequence[Prediction]) -> tuple[int, int
     return count_correct(predictions)
 
 
-def write_predictions(path: AnyPath, predictions: Iterable[Prediction]) -> None:
-    write_lines(path, (prediction.to_json() for prediction in predictions))
+def write_predictions(path: AnyPath, predictions: Iterable[Prediction], examples: Iterable[Example]) -> None:
+    """As JSON Lines. A name that ends in .csv or .tsv gets a table instead, which shows the questions too."""
+    if Path(path).suffix.lower() in DELIMITERS:
+        write_spreadsheet(path, list(predictions), (example.question_text for example in examples))
+    else:
+        write_lines(path, (prediction.to_json() for prediction in predictions))
 
 
 def read_predictions(path: AnyPath) -> list[Prediction]:
@@ -165,7 +175,7 @@ def read_matching(
     """
     remedy = "give the file that these predictions were made from, or predict again"
     ids = [position if example.id is None else example.id for position, example in enumerate(examples)]
-    lines = _bare_answers(path, ids) if bare and not _is_json(path) else _numbered(path, ids, bare)
+    lines = _bare_answers(path, ids) if bare and not _has_fields(path) else _numbered(path, ids, bare)
     if len(lines) != len(examples):
         raise UserError(
             f"{len(lines)} predictions, but {data_path} has {len(examples)} examples; {remedy}", path
@@ -217,8 +227,13 @@ def _spaced(text: str) -> str:
     return " ".join(re.findall(r"\w+|\S", normalize("NFC", text)))
 
 
-def _is_json(path: AnyPath) -> bool:
-    return bool(re.match(r"\s*\{\s*\S", next(line for _, line in read_lines(path) if line.strip())))
+def _has_fields(path: AnyPath) -> bool:
+    first = next(line for _, line in read_lines(path) if line.strip())
+    return bool(re.match(r"\s*\{\s*\S", first)) or _is_spreadsheet(first)
+
+
+def _is_spreadsheet(line: str) -> bool:
+    return re.findall(r"\w+", line)[:4] == COLUMNS[:4]
 
 
 def _bare_answers(path: AnyPath, ids: Sequence[str | int]) -> list[tuple[int, Prediction]]:
@@ -239,6 +254,9 @@ def _numbered(path: AnyPath, ids: Sequence[str | int], bare: bool = False) -> li
     """Each prediction, after its line. One that has no id takes that of its place in `ids`, or its place."""
     lines = []
     for place, (number, line) in enumerate(pair for pair in read_lines(path) if pair[1].strip()):
+        if not place and _is_spreadsheet(line):
+            cause = "is a table for spreadsheets, but this needs JSON Lines"
+            raise UserError(f"{cause}; predict again into a file whose name ends in .jsonl", path)
         try:
             lines.append((number, _parse(json.loads(line), ids[place] if place < len(ids) else place, bare)))
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):

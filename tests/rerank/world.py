@@ -48,9 +48,13 @@ def guesses(questions, seed):
         yield record(probs, answer, position)
 
 
-def record(probs, answer=None, id=0):
+def record(probs, answer=None, id=None):
     nbest = [{"word": word, "prob": prob} for word, prob in probs.items()]
-    return {"id": id, "prediction": nbest[0]["word"], "answer": answer, "nbest": nbest}
+    return ({} if id is None else {"id": id}) | {
+        "prediction": nbest[0]["word"],
+        "answer": answer,
+        "nbest": nbest,
+    }
 
 
 def write_jsonl(path, records):

@@ -16,9 +16,9 @@ STORED = ROOT / "tests/stored/model-v1"
 def assert_same_predictions(path, stored):
     for now, then in zip(read_predictions(path), read_predictions(stored), strict=True):
         assert (now.id, now.prediction, now.answer) == (then.id, then.prediction, then.answer)
-        assert {c.word: c.prob for c in now.nbest} == pytest.approx(
-            {c.word: c.prob for c in then.nbest}, rel=1e-4
-        )
+        # Earlier releases gave a pointer reader's share of the whole document, so compare the ratios.
+        ours, theirs = ({c.word: c.prob / said.nbest[0].prob for c in said.nbest} for said in (now, then))
+        assert ours == pytest.approx(theirs, rel=1e-4)
 
 
 @pytest.mark.parametrize("reader", ["stanford", "as", "cas", "aoa"])
