@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+import ask
 import cloze_reader
 import main
 from cloze_reader import classifier
@@ -14,7 +15,7 @@ from cloze_reader.formats import read_examples
 from rerank.__main__ import main as rerank_main
 from scripts import named_news
 from tests.scripts.tables.helpers import table
-from tests.support import ROOT, blocks
+from tests.support import ROOT, blocks, shared
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "data/README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -96,3 +97,17 @@ def test_the_names_go_back_into_deepminds_questions(tmp_path):
     (example,) = read_examples(tmp_path / "named.csv")
     assert (example.tokens[:4], example.query[0]) == (["Ann", "lost", "to", "Bob"], "XXXXX")
     assert (example.answer, example.candidates) == ("Bob", ["Ann", "Bob"])
+
+
+def test_the_walk_through_chinese_runs(tmp_path, monkeypatch, capsys):
+    for name in "cmrc2017/cloze.valid.doc_query", "cmrc2017/cloze.valid.answer", "cft/cft.test.human":
+        shutil.copy(shared(f"data/chinese/{name}"), tmp_path)
+    monkeypatch.chdir(tmp_path)
+    (commands,) = (block for block in blocks("docs/training.md", "sh") if "chinese" in block)
+    train, test, echo, question = map(shlex.split, commands.replace("\\\n", "").splitlines())
+    main.main([*train[2:], "--max_train=100", "--hidden_size=4", "--embedding_size=4"])
+    main.main(test[2:])
+    assert "of 1954 examples" in capsys.readouterr().out
+    (tmp_path / echo[3]).write_text(echo[1], "utf-8")
+    ask.main(question[2:])
+    assert sorted(re.findall(r"%  (.*)", capsys.readouterr().out)) == sorted(question[-2:])

@@ -68,7 +68,10 @@ def _check_labels(corpus: Corpus, network: "Network") -> None:
     sample = corpus.subset(slice(None, None, len(corpus) // SAMPLE + 1))
     batches, lost = BatchMaker(sample, network.vocabulary, network.settings, network.traits), 0.0
     for example, answer in enumerate(sample.examples["answer"].tolist()):
-        if words := batches.unlabelled(example):
+        # Where no name was found there is nothing to label, and `warn_of_lost_answers` says so.
+        if (words := batches.unlabelled(example)) and not sample.subset(
+            slice(example, example + 1)
+        ).lacks_choices:
             lost += answer in words if answer >= 0 else len(words) / len(sample.choices(example))
     if network.vocabulary.relabelled:
         cause, most = (

@@ -40,7 +40,7 @@ _FIGURES = {
     "sliding_window": ("- - 17.8/16.8 19.9/19.6", ""),
     "word_distance": ("50.5/50.9 56.4/55.5 43.6/39.8 37.1/36.4", ""),
     "kneser_ney": ("- - 48.1/39.0 57.7/54.4", ""),
-    "classifier": ("67.1/67.9 69.1/68.3 - -", f"{_STANFORD}: with the parse feature"),
+    "classifier": ("65.6/– - - -", f"{_STANFORD}: without the parse feature; with it, 67.1 / 67.9"),
     "stanford": ("73.8/73.6 77.6/76.6 - -", f"{_STANFORD}: mean of 5 runs"),
     "stanford_plain": ("72.5/72.7 76.9/76.0 - -", f"{_STANFORD}: mean of 5 runs"),
     "stanford_ensemble": ("77.2/77.6 80.2/79.2 - -", f"{_STANFORD}: ensemble of 5 runs"),
@@ -62,7 +62,8 @@ _FIGURES = {
 _ABLATION = {"in_passage": 67.1, "in_question": 67.0, "frequency": 63.7, "position": 65.9, "ngram": 60.5}
 _ABLATION |= {"distance": 65.4, "cooccurrence": 66.0}
 _FIGURES |= {
-    f"without_{name}": (f"{valid}/– - - -", _FIGURES["classifier"][1]) for name, valid in _ABLATION.items()
+    f"without_{name}": (f"{valid}/– - - -", f"{_STANFORD}: with the parse feature")
+    for name, valid in _ABLATION.items()
 }
 
 

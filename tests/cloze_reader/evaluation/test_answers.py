@@ -129,3 +129,10 @@ def test_answers_that_may_be_out_of_step_are_refused(questions, answers, cause):
     examples = list(read_examples(CASES / "compare" / questions))
     with pytest.raises(UserError, match=cause):
         read_matching(CASES / "compare" / answers, examples, questions, bare=True)
+
+
+def test_a_text_without_names_among_others_counts_as_wrong_and_refuses_nothing():
+    plain = {"document": "the old boat sank at last .", "question": "the XXXXX sank .", "answer": "boat"}
+    with pytest.warns(InputWarning, match="cannot give 1 of the answers"):
+        named, unnamed = cloze_reader.load("news").predict([HANNAH, plain])
+    assert named.correct and not unnamed.correct
