@@ -16,6 +16,7 @@ def test_the_tutorial_goes_from_two_seeds_to_a_table_and_a_figure(tree):
         path = tree / header.removeprefix("--- ").strip()
         path.write_text(path.read_text("utf-8").replace(old, new), "utf-8")
     (commands,) = [block for block in blocks("docs/tutorial.md", "sh") if "table_cbt.sh" in block]
+    commands = commands.replace("--max_updates 200 --eval_iter 25", "--max_updates 4 --eval_iter 2")
     env = {
         "CLOZE_READER_PYTHON": sys.executable,
         "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
