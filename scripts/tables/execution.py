@@ -23,7 +23,7 @@ from cloze_reader.evaluation.predictions import read_predictions
 from cloze_reader.evaluation.results import Result, pack, read_result, write_result
 from cloze_reader.report.analysis import length_buckets, rank_buckets, read_run, read_systems
 from rerank.store import read_manifest
-from scripts.tables.provenance import commit, commits_in, hardware
+from scripts.tables.provenance import commit, hardware
 from scripts.tables.runs import MACHINE_FLAGS, Command, TableRun, python, to_words
 
 _MOST_TIMEOUTS = 30
@@ -44,21 +44,17 @@ def perform(run: TableRun, stop: threading.Event) -> None:
         if not _lock(run, log, stop) or run.finished:
             return
         if run.record.exists():  # it finished once, but some of its files have been deleted since
-            progress = [
-                run.folder / "seconds",
-                run.folder / "commits",
-                *run.folder.glob(f"{run.model.name}*"),
-            ]
-            for path in [run.record, *progress]:
+            for path in [run.record, run.folder / "seconds", *run.folder.glob(f"{run.model.name}*")]:
                 path.unlink(missing_ok=True)
+        commits = run.earlier_commits
         if shorter := run.shorter:
             print(f"Continuing the run in {shorter}", file=log, flush=True)
-            write_lines(run.folder / "commits", commits_in(shorter))
             for name in "seconds", run.state.name:
                 with atomic(run.folder / name) as partial:
                     shutil.copyfile(shorter / name, partial)
         for command in run.commands():
-            write_lines(run.folder / "commits", dict.fromkeys([*commits_in(run.folder), commit()]))
+            commits = list(dict.fromkeys([*commits, commit()]))
+            write_lines(run.folder / "commits", commits)
             if command[:3] == ["-m", "rerank", "train"]:
                 command += _reuse(run)
             status = _call(run, command, log, stop)
@@ -67,7 +63,7 @@ def perform(run: TableRun, stop: threading.Event) -> None:
                 raise RunFailed(f"{run} failed with status {status} ({last[:300]}); see {run.log}", status)
             if stop.is_set():
                 return
-        write_result(run.record, _result(run))
+        write_result(run.record, _result(run, commits))
 
 
 def _lock(run: TableRun, log: IO[str], stop: threading.Event) -> bool:
@@ -112,7 +108,7 @@ def _seconds(run: TableRun) -> float:
     return float(path.read_text()) if path.exists() else 0.0
 
 
-def _result(run: TableRun) -> Result:
+def _result(run: TableRun, commits: list[str]) -> Result:
     correct = {
         split: [p.correct for p in read_predictions(run.predictions(split))] for split in run.data.scored
     }
@@ -136,7 +132,7 @@ def _result(run: TableRun) -> Result:
         right={split: sum(correct[split]) for split in run.data.scored},
         flags=run.portable(to_words(shared)) if run.row.origin.kind == "reader" else "",
         commands=[f"python {run.portable(command)}" for command in run.commands()],
-        commit=" ".join(commits_in(run.folder)),
+        commit=" ".join(commits),
         hardware=hardware(),
         finished=datetime.now(UTC).isoformat(timespec="milliseconds"),
         seconds=round(_seconds(run), 1),

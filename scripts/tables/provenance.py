@@ -27,13 +27,6 @@ def commit() -> str:
     return "unknown"
 
 
-def commits_in(folder: Path) -> list[str]:
-    """The commits that have worked on a run's folder so far."""
-    if (folder / "commits").exists():
-        return (folder / "commits").read_text().split()
-    return ["unknown"] if (folder / "seconds").exists() else []
-
-
 def hardware() -> str:
     processor = platform.machine()
     if platform.system() == "Linux":

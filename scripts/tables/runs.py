@@ -85,6 +85,14 @@ class TableRun:
         return None
 
     @property
+    def earlier_commits(self) -> list[str]:
+        """The commits that made the finished work, or the checkpoint, that this run would take over."""
+        if not (self.finished or self.state.exists() or self.shorter):
+            return []
+        path = (self.folder if self.finished else self.shorter or self.folder) / "commits"
+        return path.read_text().split() if path.exists() else ["unknown"]
+
+    @property
     def log(self) -> Path:
         return self.folder / "log.txt"
 

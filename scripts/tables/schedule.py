@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import config
 from cloze_reader.common.errors import warn
 from cloze_reader.evaluation.results import read_result
-from scripts.tables.provenance import commit, commits_in
+from scripts.tables.provenance import commit
 from scripts.tables.runs import TableRun, time_of_redo
 
 
@@ -37,10 +37,7 @@ def warn_of_other_code(runs: Iterable[TableRun]) -> None:
     """Name the rows whose result, or whose checkpoint to resume from, may not be this code's."""
     now, rows, commits = commit(), set(), set()
     for run in with_inputs(runs):
-        kept = not why_to_run(run)
-        for old in (
-            read_result(run.result_file).commit.split() if kept else commits_in(run.shorter or run.folder)
-        ):
+        for old in run.earlier_commits if why_to_run(run) else read_result(run.result_file).commit.split():
             if old != now or now.endswith(("+edits", "unknown")):  # these do not identify the code
                 rows.add(run.row.name)
                 commits.add(old)

@@ -151,18 +151,23 @@ def test_a_kept_result_of_other_code_gets_a_warning_and_redo_replaces_it(data, t
     # The unfinished --redo continues without the flag, and under another commit.
     baselines.write_text(source + "# Mended.\n")
     git("commit", "-am", "Second")
-    assert run() == (["NE/frequency"], True)
-    commits = f"{first['commit']}+edits {git('rev-parse', '--short=10', 'HEAD')}"
-    assert result_of(tmp_path, "NE/frequency")["commit"] == commits
+    assert run() == (["NE/frequency"], False)
+    assert result_of(tmp_path, "NE/frequency")["commit"] == git("rev-parse", "--short=10", "HEAD")
+    git("commit", "--allow-empty", "-m", "Third")
     assert run("--dry_run") == ([], True)
 
 
-def test_a_work_folder_with_a_hash_of_the_source_in_its_name_is_reused(made, data, tmp_path):
+def test_the_work_of_an_earlier_version_is_reused_or_resumed_with_a_warning(made, data, tmp_path):
     shutil.copytree(made / "work", tmp_path / "work")
-    for folder in list(tmp_path.glob("work/NE/*/*/")):
+    for folder in list(tmp_path.glob("work/NE/*/*/")):  # their names used to end with a hash of the source
+        (folder / "commits").unlink()
         folder.rename(f"{folder}-0123456789ab")
+    file_of(tmp_path, "NE/aoa.1", "result.json").unlink()
     result = table("--data_dir", data, "--out_dir", tmp_path, *CHAIN, "--rows", "frequency", "aoa")
-    assert started(result) == [] and csv_rows(tmp_path) == csv_rows(made)
+    assert started(result) == ["NE/aoa.1"] and "from commit unknown" in result.stderr
+    assert "Resumed" in file_of(tmp_path, "NE/aoa.1", "log.txt").read_text()
+    assert result_of(tmp_path, "NE/aoa.1")["commit"].startswith("unknown")
+    assert all(result_of(tmp_path, run)["marks"] == result_of(made, run)["marks"] for run in RUNS)
 
 
 def test_a_table_stops_at_a_failed_stage_and_continues_from_there(data, tmp_path):
