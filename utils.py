@@ -20,7 +20,7 @@ log = logging.getLogger("cloze_reader.utils")
 
 
 def prepare(examples: Iterable[Example]) -> Iterator[Example]:
-    """Every example that main.py reads passes through here. Edit this to filter or change them."""
+    """Each example that main.py reads from a file passes through here. Edit this to filter or change them."""
     yield from examples
 
 

@@ -10,6 +10,8 @@ from cloze_reader.common.files import AnyPath
 from cloze_reader.common.outputs import LOG, PREDICTIONS, SPLIT, Kind, check_all_writable
 from cloze_reader.data import overlap, splits
 from cloze_reader.data.corpus import Corpus, cached_corpus
+from cloze_reader.data.library import check_library, is_library, read_library
+from cloze_reader.data.mixing import join
 from cloze_reader.data.splits import Passages
 from cloze_reader.evaluation.predictions import Prediction, log_accuracy, write_predictions
 from cloze_reader.formats import Example, read_examples
@@ -36,7 +38,7 @@ class Sets(NamedTuple):
 class Files:
     """The values of the shared flags, which common/flags.py describes."""
 
-    train_file: str | None
+    train_file: list[str] | None
     dev_file: str | None
     dev_fraction: float | None
     test_file: str | None
@@ -55,6 +57,10 @@ class Files:
         files = cls(*(getattr(flags, field.name) for field in fields(cls)[:-1]))
         return replace(files, reads_training=trains or bool(flags.dev_fraction))
 
+    @property
+    def training_paths(self) -> list[str]:
+        return self.train_file or [] if self.reads_training else []
+
     def check(
         self,
         inputs: Iterable[AnyPath | None] = (),
@@ -67,23 +73,31 @@ class Files:
         The arguments are the command's other files. Only the new `model` may replace a `pre_trained` one,
         since a copy of the old one is kept.
         """
-        for path in filter(
-            None, [self.train_file if self.reads_training else None, self.dev_file, self.test_file]
-        ):
-            next(read_examples(path, self.format))
-        inputs = [self.train_file, self.dev_file, self.test_file, *inputs]
+        libraries = list(filter(is_library, self.training_paths))
+        for path in filter(None, [*self.training_paths, self.dev_file, self.test_file]):
+            if path not in libraries:
+                next(read_examples(path, self.format))
+        inputs = [*(self.train_file or ()), self.dev_file, self.test_file, *inputs]
+        own = [(self.predictions_file, PREDICTIONS), (self.test_predictions_file, PREDICTIONS)]
+        own += [(self.log_file, LOG), *((path, SPLIT) for path in self.split_files or ())]
+        outputs = [*outputs, *own]
+        for folder in libraries:
+            check_library(folder, [path for path, _ in filter(None, [model, *outputs]) if path])
         if model:
             check_all_writable([model], inputs)
             inputs.append(model[0])
-        own = [(self.predictions_file, PREDICTIONS), (self.test_predictions_file, PREDICTIONS)]
-        own += [(self.log_file, LOG), *((path, SPLIT) for path in self.split_files or ())]
-        check_all_writable([*outputs, *own], [*inputs, *pre_trained])
+        check_all_writable(outputs, [*inputs, *pre_trained])
 
     def load(self, load_corpus: Callable[..., Corpus] = cached_corpus) -> Sets:
         def load(path: str | None, limit: int | None = None) -> Corpus:
             return load_corpus(path, limit, self.format, self.cache_dir) if path else Corpus.of([])
 
-        training = load(self.train_file if self.reads_training else None, self.max_train)
+        def load_training(path: str) -> Corpus:
+            if is_library(path):
+                return read_library(path, self.cache_dir).subset(slice(self.max_train))
+            return load(path, self.max_train)
+
+        training = join(list(map(load_training, self.training_paths))) if self.training_paths else load(None)
         return Sets(training, load(self.dev_file, self.max_dev), load(self.test_file))
 
     def split(self, sets: Sets, known: Passages) -> tuple[Sets, Passages]:

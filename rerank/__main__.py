@@ -32,7 +32,11 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 def _train_flags(flag: Flag) -> None:
-    flag("train_file", "training questions, whose documents make the language models", required=True)
+    flag(
+        "train_file",
+        "training questions or a folder of books, whose text makes the language models",
+        required=True,
+    )
     flag("dev_file", "validation questions, with answers", required=True)
     flag("predictions_file", "the reader's predictions for them", required=True)
     flag(
@@ -62,7 +66,7 @@ def _apply_flags(flag: Flag) -> None:
 
 
 def _baseline_flags(flag: Flag) -> None:
-    flag("train_file", "training questions, whose documents make a Kneser-Ney model")
+    flag("train_file", "training questions or a folder of books, whose text makes a Kneser-Ney model")
     flag("pretrained_lm", f"use a pretrained model instead: {PRETRAINED}", str)
     flag("dev_file", "the questions to answer, in one file or several", required=True, nargs="+")
     flag("predictions_file", "write the answers here; give one for each --dev_file", required=True, nargs="+")

@@ -13,6 +13,7 @@ import numpy as np
 
 from cloze_reader.common.errors import UserError
 from cloze_reader.common.files import AnyPath
+from cloze_reader.data.library import is_library, read_documents
 from cloze_reader.data.sentences import DistinctSentences
 from cloze_reader.formats import read_examples
 from cloze_reader.formats.example import ENTITY_PREFIX, Example, is_entity
@@ -91,9 +92,12 @@ def read_corpus(
     if limit <= 0:
         raise UserError(f"--memory {memory:g} leaves no room for any text; give more than {fixed / _GB:.2f}")
 
-    health = Health(reads_documents=False)
-    sentences, share = distinct_sentences(read_examples(path, format, health), limit, seed, merge_markers)
-    health.report(path)
+    if is_library(path):
+        sentences, share = distinct_sentences(read_documents(path), limit, seed, merge_markers)
+    else:
+        health = Health(reads_documents=False)
+        sentences, share = distinct_sentences(read_examples(path, format, health), limit, seed, merge_markers)
+        health.report(path)
     if not sentences:
         raise UserError(f"no document with any words fits in --memory {memory:g}; give more", path)
     text = Text.of(sentence.split(_JOINT) for sentence in sentences)

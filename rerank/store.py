@@ -25,6 +25,7 @@ from msgspec import Meta
 from cloze_reader.common.errors import UserError
 from cloze_reader.common.files import AnyPath, checksum, digest, fingerprint, write_lines
 from cloze_reader.common.storage import read_record, write_record
+from cloze_reader.data.library import book_files, is_library
 from rerank.corpus import MARKERS, Text, escape, read_corpus
 from rerank.features import LEARNERS, Models
 from rerank.kenlm_io import LanguageModel, check_order, copy_arpa, is_binary, write_arpa, write_binary
@@ -40,7 +41,8 @@ ROOT = Path(__file__).parents[1]
 # The code that makes the models. Its bytes are part of every recipe, so an edit to it makes them again.
 _MODULES = ("corpus", "exchange", "kenlm_io", "kneser_ney", "overlap", "store", "word_classes")
 _CODE = [f"rerank/{name}.py" for name in _MODULES]
-_CODE += ["cloze_reader/data/sentences.py", "cloze_reader/formats/*.py"]
+_CODE += [f"cloze_reader/data/{name}.py" for name in ("books", "library", "prose", "sentences")]
+_CODE += ["cloze_reader/formats/*.py"]
 
 FileName = Annotated[str, Meta(pattern=r"\A[a-z]+\.[0-9a-f]+\.[a-z]+\Z")]
 Weights = Annotated[dict[str, float], Meta(min_length=1)]
@@ -108,7 +110,8 @@ class Parts:
         """Fill the staging folder with what the features need, and other stored parts that are up to date."""
         flags = self.flags
         with_global, with_class = "global" in flags.features, "class" in flags.features
-        corpus = [fingerprint(flags.train_file), flags.format, flags.memory, flags.seed]
+        texts = book_files(flags.train_file) if is_library(flags.train_file) else [flags.train_file]
+        corpus = [*map(fingerprint, texts), flags.format, flags.memory, flags.seed]
         corpus += [flags.order, flags.prune, flags.classes]  # these decide how much text fits in memory
         corpus += [fingerprint(path) for pattern in _CODE for path in sorted(ROOT.glob(pattern))]
         classes = [fingerprint(flags.word_classes)] if flags.word_classes else [corpus, flags.class_passes]

@@ -18,6 +18,7 @@ PARTS = {
     "start": "a first run, with compiling",
     "waits": "loading, answering, baselines, re-ranking and the report, on the sample, --cbt and --news",
     "growth": "the re-ranker on more and more of --news",
+    "library": "the first update on --books, before and after they are in the cache",
     "daily_mail": "loading and memory at that set's size, which writes 5 GB to the temporary folder",
 }
 
@@ -29,6 +30,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     flag("parts", "; ".join(map(": ".join, PARTS.items())), list(PARTS), ["steps", "start"], nargs="+")
     flag("cbt", "questions in CBT's format", nargs=2, metavar=("TRAIN", "VALID"))
     flag("news", "questions in the Stanford format", nargs=2, metavar=("TRAIN", "VALID"))
+    flag("books", "a folder of plain-text books", Path)
     flag(
         "backends",
         "bf16 is fused with --precision bf16",
@@ -43,6 +45,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     args = parser.parse_args(argv)
     if {"epoch", "growth"} & set(args.parts) and not args.news:
         parser.error("the parts epoch and growth need --news")
+    if "library" in args.parts and not args.books:
+        parser.error("the part library needs --books")
     sets = {
         name: [Path(path).absolute() for path in paths]
         for name, paths in [("CBT", args.cbt), ("news", args.news)]
@@ -62,6 +66,8 @@ def main(argv: Sequence[str] | None = None) -> None:
                 show(waits.table(sets, folder))
             elif part == "growth":
                 show(waits.growth(sets["news"], folder))
+            elif part == "library":
+                show(waits.library(args.books.absolute(), folder))
             else:
                 show(waits.start_up(folder) if part == "start" else waits.daily_mail(folder))
 

@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from cloze_reader.common.cli import Parser, as_command
 from cloze_reader.common.errors import UserError
@@ -14,13 +14,17 @@ from cloze_reader.formats.example import GAP, NEWS_GAP
 NAMED = Kind("a file of named questions", rb'document,question,answer,candidates\r\n.*,"\[.*""\]"\r\n')
 
 
+def with_names(words: Sequence[str], names: Mapping[str, str]) -> list[str]:
+    return list(map(names.get, words, words))
+
+
 def record_of(path: str) -> list[str]:
     (example,) = read_examples(path, "deepmind")
     names = example.written.names if example.written else {}
     for marker in {example.answer, *example.choices} - names.keys():
         raise UserError(f"has no line that names {marker}; give DeepMind's own files", path)
     spelled = names | {NEWS_GAP: GAP}
-    texts = (" ".join(map(spelled.get, words, words)) for words in (example.tokens, example.query))
+    texts = (" ".join(with_names(words, spelled)) for words in (example.tokens, example.query))
     candidates = sorted({names[marker] for marker in example.choices})
     return [*texts, names[str(example.answer)], json.dumps(candidates, ensure_ascii=False)]
 

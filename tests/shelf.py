@@ -1,6 +1,7 @@
 """Made-up books."""
 
 import random
+import re
 import textwrap
 
 NAMES = ["Alice", "Peter", "Mary", "George", "Susan", "Henry"]
@@ -16,6 +17,11 @@ def prose(number, sentences=45):
         for _ in range(sentences)
     )
     return textwrap.fill(text, 70) + "\n"
+
+
+def tale(number, sentences=45):
+    """The same with the number in every phrase, so that no two tales pass for duplicates by chance."""
+    return re.sub(r"\band\b", f"of {number} and", prose(number, sentences))
 
 
 def from_gutenberg(text):

@@ -75,9 +75,9 @@ def test_the_own_data_page_runs_from_the_shell_and_from_python(tiny_sample, tmp_
         (tmp_path / name).write_text(blocks(page, "csv")[0] + "".join(rows))
     (tmp_path / "data").symlink_to(ROOT / "data")
     monkeypatch.chdir(tmp_path)
-    classifier.main(shlex.split(blocks(page, "sh")[0])[3:])
+    classifier.main(shlex.split(blocks(page, "sh")[1])[3:])
     assert read_predictions("classified.jsonl")[0].answer == "Bob Reed"
-    for line in blocks(page, "sh")[1].replace("\\\n", "").splitlines():
+    for line in blocks(page, "sh")[2].replace("\\\n", "").splitlines():
         words = shlex.split(line)
         main.main(words[2:]) if words[1] == "main.py" else rerank_main(words[3:])
     parts = [list(read_examples(f"{name}.jsonl")) for name in ("train", "valid")]

@@ -11,12 +11,16 @@ NBEST, DEBUG_QUESTIONS = 5, 100
 
 # For each flag: its help, and its kind of value.
 QUESTIONS: dict[str, tuple] = {
-    "train_file": ("questions to learn from: a file in any format, or a folder of .question files", path),
+    "train_file": (
+        "what to learn from: files of questions, folders of .question files or folders of plain-text books; "
+        "several are mixed",
+        path,
+    ),
     "dev_file": ("the development questions: they are answered, and scored if they have answers", path),
-    "dev_fraction": ("hold out this share of the --train_file as the development questions", share),
+    "dev_fraction": ("hold out this share of the --train_file for development; of books, whole ones", share),
     "test_file": ("the test questions: they are answered and scored once, at the end", path),
     "format": ("the questions' format, as docs/data.md names it (default: found from the content)", path),
-    "max_train": ("read only the first N training questions", positive),
+    "max_train": ("read only the first N questions of each --train_file", positive),
     "max_dev": ("read only the first N development questions", positive),
     "debug": ("read only the first 100 training and development questions", boolean),
     "cache_dir": (
@@ -39,6 +43,7 @@ _OTHERS: dict[str, tuple] = {
     "threads": ("how many CPU threads to use (default: one for each core)", real(1, 1025, int)),
 }
 _SHAPES: dict[str, dict] = {
+    "train_file": {"nargs": "+"},
     "format": {"metavar": "NAME"},
     "split_files": {"nargs": 2, "metavar": ("TRAIN", "DEV")},
 }

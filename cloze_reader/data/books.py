@@ -1,5 +1,6 @@
 """Books as arrays of tokens, with each word typed as the Children's Book Test types it (Hill et al. 2016)."""
 
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -13,8 +14,7 @@ import numpy as np
 from tqdm import tqdm
 
 from cloze_reader.common.errors import UserError
-from cloze_reader.common.files import digest, fingerprint
-from cloze_reader.common.outputs import check_folder_of
+from cloze_reader.common.files import AnyPath, cache_folder, digest, fingerprint
 from cloze_reader.common.storage import fetch, store
 from cloze_reader.data import prose
 from cloze_reader.formats import tokeniser
@@ -40,6 +40,8 @@ _NOT_NOUNS = ("ly", "ed", "ing", "est")
 _KIND = "tagged book"
 _BYTES_FOR_A_PROCESS = 2_000_000  # less than this is tagged before another process has started
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True, eq=False)
 class Book:
@@ -47,10 +49,15 @@ class Book:
     tokens: np.ndarray  # int32 numbers of words
     types: np.ndarray  # for each token, NE | CN or either or 0
     edges: np.ndarray  # where each sentence starts, and where the last one ends
+    name: str = ""  # its file's, for messages
 
     def __len__(self) -> int:
         """The number of sentences."""
         return len(self.edges) - 1
+
+    def inside(self, words: list[str], tokens: np.ndarray, start: int) -> "Book":
+        """The same book where it stands in a longer text, whose words may have other numbers."""
+        return replace(self, words=words, tokens=tokens[start : start + len(self.tokens)])
 
     def spelled(self, tokens: np.ndarray) -> list[str]:
         return [self.words[word] for word in tokens.tolist()]
@@ -75,10 +82,9 @@ class Book:
 
 
 def tag_book(text: str) -> Book:
+    sentences = tokeniser.tokenise(text, as_cbt=True)
     # A longer "sentence" is an index or a table.
-    return tag_sentences(
-        [words for words in tokeniser.tokenise(text, as_cbt=True) if len(words) <= MAX_QUERY_TOKENS]
-    )
+    return tag_sentences([words for words in sentences if len(words) <= MAX_QUERY_TOKENS])
 
 
 def tag_sentences(sentences: list[list[str]]) -> Book:
@@ -89,7 +95,7 @@ def tag_sentences(sentences: list[list[str]]) -> Book:
 
 
 def _word_types(words: list[str], tokens: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """The tagger asks only whether a word starts its sentence, so each word is tagged once for each case."""
+    """A tag depends only on the word and on whether it starts its sentence, so each is looked up once."""
     from textblob.en import lexicon, parser  # slow to import
 
     def having(test: Callable[[str], object]) -> np.ndarray:
@@ -121,11 +127,14 @@ def _word_types(words: list[str], tokens: np.ndarray, starts: np.ndarray) -> np.
     continues_name[starts] = False
 
     unknown = small & having(lambda word: word not in lexicon and not word.endswith(_NOT_NOUNS))
-    entities = (
-        names & ~np.roll(continues_name, -1) | (unknown | having(_TIMES_AND_EVENTS.__contains__))[tokens]
-    )
+    ends_name = names & ~np.roll(continues_name, -1)
+    entities = ends_name | (unknown | having(_TIMES_AND_EVENTS.__contains__))[tokens]
     nouns = small[tokens] & tagged(lambda tags: (tags == "NN") | (tags == "NNS"))
     return (NE * entities + CN * nouns).astype(np.uint8)
+
+
+def book_cache(cache_dir: AnyPath | None = None) -> Path:
+    return Path(cache_dir or cache_folder(), "books")
 
 
 def read_books(paths: Sequence[Path], cache: Path | None = None) -> list[Book]:
@@ -133,9 +142,9 @@ def read_books(paths: Sequence[Path], cache: Path | None = None) -> list[Book]:
     words: list[str] = []
     numbers: defaultdict[str, int] = defaultdict(count().__next__)
     books = []
-    for book in _cached(paths, cache) if cache else _tagged(paths):
+    for path, book in zip(paths, _cached(paths, cache) if cache else _tagged(paths), strict=True):
         renumbered = np.fromiter(map(numbers.__getitem__, book.words), np.int32, len(book.words))
-        books.append(replace(book, words=words, tokens=renumbered[book.tokens]))
+        books.append(replace(book, words=words, tokens=renumbered[book.tokens], name=path.name))
     words += numbers
     return books
 
@@ -143,15 +152,20 @@ def read_books(paths: Sequence[Path], cache: Path | None = None) -> list[Book]:
 def _cached(paths: Sequence[Path], cache: Path) -> Iterator[Book]:
     """The key is a hash of the book and of the code that tags it, so nothing stale is served."""
     code = [*map(fingerprint, [__file__, prose.__file__, tokeniser.__file__]), version("textblob")]
-    files = [cache / f"{digest(fingerprint(path), code)}.book" for path in paths]
+    files = [cache / f"{digest(fingerprint(path), code, MAX_QUERY_TOKENS)}.book" for path in paths]
     if missing := {file: path for file, path in zip(files, paths, strict=True) if not file.exists()}:
-        check_folder_of(files[0])
+        try:
+            cache.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            cause = f"cannot be written ({error.strerror})"
+            raise UserError(f"{cause}; choose another --cache_dir", cache) from None
+        log.info(f"Tagging {len(missing)} books, which later runs will find in {cache}")
         for file, book in zip(missing, _tagged(list(missing.values())), strict=True):
             _store(book, file)
     for file, path in zip(files, paths, strict=True):
         try:
             record, arrays = fetch(file, _KIND, 1)
-            book = Book(record["words"].split(), **arrays)
+            book = Book(record["words"].split(), arrays["tokens"], arrays["types"], arrays["edges"])
         except UserError:  # it has been damaged
             _store(book := _read_book(path), file)
         yield book
@@ -163,9 +177,8 @@ def _store(book: Book, file: Path) -> None:
 
 
 def _tagged(paths: Sequence[Path]) -> Iterator[Book]:
-    processes = min(
-        joblib.cpu_count(), 1 + sum(path.stat().st_size for path in paths) // _BYTES_FOR_A_PROCESS
-    )
+    size = sum(path.stat().st_size for path in paths)
+    processes = min(joblib.cpu_count(), 1 + size // _BYTES_FOR_A_PROCESS)
     in_parallel = joblib.Parallel(processes, return_as="generator", idle_worker_timeout=2)
     books = in_parallel(map(joblib.delayed(_read_book), paths))
     yield from tqdm(books, "Tagging", len(paths), unit="book", disable=None, leave=False)

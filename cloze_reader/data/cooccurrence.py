@@ -1,6 +1,7 @@
 """Starting word vectors from the training text alone: counts of neighbours, PPMI, and a truncated SVD."""
 
 import logging
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 import numpy as np
@@ -55,7 +56,7 @@ def distinct_text(corpus: Corpus) -> np.ndarray:
     is_end = np.array(list(map(ends_sentence, corpus.words)))
     width = corpus.tokens.itemsize
     sentences = DistinctSentences[bytes](length=lambda sentence: len(sentence) // width)
-    for start, stop in np.unique(corpus.examples["document"], axis=0).tolist():
+    for start, stop in corpus.stretches():
         document = corpus.tokens[start:stop]
         packed, ends = document.tobytes(), width * (1 + is_end.take(document).nonzero()[0])
         sentences.add([packed[first:end] for first, end in pairwise([0, *ends.tolist(), len(packed)])])
@@ -66,17 +67,20 @@ def distinct_text(corpus: Corpus) -> np.ndarray:
 
 def neighbour_counts(text: np.ndarray) -> sparse.csr_matrix:
     """(words, places × neighbours)"""
-    order, starts = np.argsort(text, kind="stable"), np.r_[0, np.bincount(text).cumsum()]
+    order = np.argsort(text.astype(np.min_scalar_type(text.max())), kind="stable")  # linear up to 16 bits
+    starts = np.r_[0, np.bincount(text).cumsum()]
     ones, columns = np.ones(len(text), np.float32), min(NEIGHBOURS, text.max() + 1)
+    as_neighbour = text.clip(max=columns).astype(np.int16)  # one more column for the rare words
 
     def at(offset: int) -> sparse.csr_matrix:
         """A row for each word lists its tokens' neighbours. A change of layout sorts them in linear time."""
-        neighbours = np.roll(text, -offset)[order].clip(max=columns)  # one more column for the rare ones
+        neighbours = np.roll(as_neighbour, -offset)[order]
         counts = sparse.csr_matrix((ones, neighbours, starts), (len(starts) - 1, columns + 1)).tocsc()
         counts.sum_duplicates()
         return counts[:, :columns].tocsr()
 
-    return sparse.hstack([sum(map(at, offsets)) for offsets in PLACES], "csr")
+    with ThreadPoolExecutor(2) as pool:  # each thread holds several arrays as long as the text
+        return sparse.hstack([sum(counts) for counts in [pool.map(at, offsets) for offsets in PLACES]], "csr")
 
 
 def ppmi(counts: sparse.csr_matrix) -> sparse.csr_matrix:

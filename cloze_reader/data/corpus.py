@@ -10,12 +10,12 @@ import tempfile
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import count, islice
 from os import PathLike
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import msgspec
 import numpy as np
@@ -38,10 +38,14 @@ from cloze_reader.formats.health import Health
 from cloze_reader.formats.markers import anonymise
 from cloze_reader.formats.written import Written
 
+if TYPE_CHECKING:
+    from cloze_reader.data.books import Book
+
 SAMPLE = 1000  # the most questions that are looked at to judge a whole set
 
 _KIND = "cached corpus"
 _PACKAGE = Path(__file__).parents[1]
+_TOKENS_AT_ONCE = 1 << 20
 
 log = logging.getLogger(__name__)
 
@@ -64,6 +68,7 @@ class Corpus:
     texts: np.ndarray  # the bytes of what the user wrote, mapped like the tokens; a published set has none
     text_spans: np.ndarray  # by position, the (start, stop) there of the document and of the rest of Written
     path: AnyPath | None = None  # for messages
+    books: "dict[int, Book]" = field(default_factory=dict)  # those in `tokens`, by where they start there
 
     @classmethod
     def of(cls, source: Iterable[Example], path: AnyPath | None = None) -> "Corpus":
@@ -102,6 +107,12 @@ class Corpus:
 
     def lengths(self, name: str) -> np.ndarray:
         return self.examples[name][:, 1] - self.examples[name][:, 0]
+
+    def stretches(self) -> list[list[int]]:
+        """The spans of the documents, once each and in order. A book's overlapping passages are merged."""
+        spans = self.examples["document"]
+        starts, stops = spans[np.unique(spans[:, 0], return_index=True)[1]].T
+        return _joined_where(starts[1:] < stops[:-1], starts, stops)
 
     def id(self, example: int) -> str | int:
         position = int(self.examples["position"][example])
@@ -193,22 +204,38 @@ class Corpus:
     def word_counts(self) -> Counter[str]:
         """Over documents and queries. A document counts once for each of its questions."""
         totals = np.zeros(len(self.words))
-        for name in ("document", "query"):
-            spans = self.examples[name][self.lengths(name) > 0]
-            _, first, uses = np.unique(spans[:, 0], return_index=True, return_counts=True)
-            for block in np.array_split(np.arange(len(first)), len(first) // 1000 + 1):
-                parts = [self.tokens[start:stop] for start, stop in spans[first[block]].tolist()]
-                weights = np.repeat(uses[block].astype(float), list(map(len, parts)))
-                totals += np.bincount(np.concatenate([self.tokens[:0], *parts]), weights, len(totals))
+        spans = np.concatenate([self.examples["document"], self.examples["query"]])
+        starts, stops = np.sort(spans[:, 0]), np.sort(spans[:, 1])
+        for first in range(0, stops.max(initial=0), _TOKENS_AT_ONCE):
+            tokens = self.tokens[first : first + _TOKENS_AT_ONCE]
+            uses = _counts_up_to(starts, first, len(tokens)) - _counts_up_to(stops, first, len(tokens))
+            totals += np.bincount(tokens, uses, len(totals))
         return Counter({word: int(n) for word, n in zip(self.words, totals.tolist(), strict=True) if n})
 
     @cached_property
     def identity(self) -> str:
         """Changes with any document, answer or length, so that a run is not resumed on other data."""
-        hashed = hashlib.sha256("\n".join(self.words).encode() + self.examples.tobytes())
-        for start, stop in self.examples["query"].tolist():
+        hashed = hashlib.sha256("\n".join(self.words).encode())
+        hashed.update(np.ascontiguousarray(self.examples).view(np.uint8).data)
+        for start, stop in joined_spans(*self.examples["query"].T):
             hashed.update(self.tokens[start:stop].data)
         return hashed.hexdigest()
+
+
+def joined_spans(starts: np.ndarray, stops: np.ndarray) -> list[list[int]]:
+    """The same tokens in fewer slices: a span that starts where the last one stops is joined to it."""
+    return _joined_where(starts[1:] == stops[:-1], starts, stops)
+
+
+def _joined_where(goes_on: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> list[list[int]]:
+    return np.c_[np.r_[starts[:1], starts[1:][~goes_on]], np.r_[stops[:-1][~goes_on], stops[-1:]]].tolist()
+
+
+def _counts_up_to(places: np.ndarray, first: int, size: int) -> np.ndarray:
+    """For each of `size` positions from `first` on, how many of the sorted `places` are at or before it."""
+    before, end = np.searchsorted(places, [first, first + size])
+    steps = np.diff(places[before:end], prepend=first, append=first + size)
+    return np.repeat(np.arange(before, end + 1.0), steps)
 
 
 def corpus_of(questions: Questions | Corpus, format: str | None) -> Corpus:

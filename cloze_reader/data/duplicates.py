@@ -49,7 +49,7 @@ def take_groups(groups: list[Group], sizes: Sequence[int], wanted: float, spare:
     def size(group: Group) -> int:
         return sum(sizes[book] for book in group)
 
-    taken = []
+    taken: list[Group] = []
     for group in groups:
         if len(groups) - len(taken) > spare and size(group) <= wanted:
             taken.append(group)

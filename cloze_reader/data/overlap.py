@@ -4,19 +4,19 @@ Case, punctuation, entities' numbers and the joining of a candidate's words play
 as its answer. Model files keep the hashes that `passages` gives, so those must never change.
 """
 
-import hashlib
 import logging
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from cloze_reader.common.errors import warn
-from cloze_reader.data.corpus import Corpus
+from cloze_reader.data.corpus import Corpus, joined_spans
+from cloze_reader.data.hashes import run_hashes, span_hashes, word_hashes
 from cloze_reader.formats.example import ENTITY_PREFIX, GAP, NEWS_GAP, is_entity
 from cloze_reader.formats.tokeniser import ends_sentence
 
@@ -27,6 +27,8 @@ MOST_RUNS = 4_000_000  # in a larger set, a sample of the runs is compared
 
 _WORD = re.compile(r"-[lr][rsc]b-|([^\W_]+)")  # the first is a Penn Treebank bracket, and no word
 _TEXTS_AT_ONCE = 100  # they then stay in the processor's cache
+
+_Block = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # examples, their text, its starts and stops
 
 log = logging.getLogger(__name__)
 
@@ -43,8 +45,8 @@ class Hashes(NamedTuple):
 def passages(corpus: Corpus) -> np.ndarray:
     """A hash of each example's passage."""
     hashes = np.zeros(len(corpus), np.uint64)
-    for block, words, edges in _words(corpus, "document"):
-        hashes[block] = _spans(words, edges[:-1], edges[1:], np.diff(edges).astype(np.uint64))
+    for block, words, starts, stops in _words(corpus, "document"):
+        hashes[block] = span_hashes(words, starts, stops)
     _, first, document_of = np.unique(corpus.examples["digest"], return_index=True, return_inverse=True)
     return hashes[first][document_of]
 
@@ -133,21 +135,20 @@ def _sentences(corpus: Corpus, part: str) -> Iterator[Hashes]:
     """A hash is the sum of the tokens' hashes."""
     plain = list(map(_plain, corpus.words))
     is_word = np.array([any(map(str.isalnum, word)) for word in plain])
-    is_end, hashes = np.array(list(map(ends_sentence, plain))), _hash(plain) * is_word
-    for block, tokens, lengths in _texts(corpus, part, filled=part == "query"):
-        owners = np.repeat(block, lengths)
+    is_end, hashes = np.array(list(map(ends_sentence, plain))), word_hashes(plain) * is_word
+    for block, tokens, _, stops in _texts(corpus, part, filled=part == "query"):
+        owners = np.repeat(block, np.diff(stops, prepend=0))
         starts = np.flatnonzero(np.r_[True, is_end[tokens[:-1]] | (owners[1:] != owners[:-1])])
         long = np.add.reduceat(is_word[tokens], starts, dtype=np.int32) >= RUN
         yield Hashes(np.add.reduceat(hashes[tokens], starts), owners[starts]).where(long)
 
 
 def _runs(corpus: Corpus, part: str) -> Iterator[Hashes]:
-    """Of every RUN words in a row."""
-    for block, words, edges in _words(corpus, part):
-        owners, starts, stops = np.repeat(block, np.diff(edges)), slice(-RUN), slice(RUN, None)
-        values = _spans(words, starts, stops, np.uint64(RUN))
-        owners, last = owners[: len(values)], owners[RUN - 1 :]
-        yield Hashes(values, owners).where(owners == last)
+    """Of every RUN words in a row. Where passages of a book overlap, a run belongs to the first."""
+    for block, words, starts, stops in _words(corpus, part):
+        values, sizes = run_hashes(words, RUN), np.diff(stops, prepend=0)
+        owners, earliest = (np.repeat(each, sizes)[RUN - 1 :] for each in (block, starts))  # by a run's end
+        yield Hashes(values, owners).where(np.arange(len(values)) >= earliest)
 
 
 def _sample(corpus: Corpus, most: int) -> Hashes:
@@ -169,22 +170,15 @@ def _runs_among(corpus: Corpus, wanted: np.ndarray) -> Hashes:
     return found.where(np.isin(found.values, wanted))
 
 
-def _spans(words: np.ndarray, starts: Any, stops: Any, sizes: Any) -> np.ndarray:
-    """Σ (stop − i) words[i] over each span, from two running sums. The places are arrays or slices."""
-    sums = np.cumsum(np.r_[np.uint64(0), words])
-    sums_of_sums = np.cumsum(sums)
-    return sums_of_sums[stops] - sums_of_sums[starts] - sizes * sums[starts]
-
-
-def _words(corpus: Corpus, part: str) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Blocks of (examples, their words' hashes, where each text starts and the last ends)."""
+def _words(corpus: Corpus, part: str) -> Iterator[_Block]:
+    """As `_texts`, with the hashes of the words in place of the tokens."""
     hashes, counts = _words_of_tokens(corpus)
     firsts = np.cumsum(counts) - counts
-    for block, tokens, lengths in _texts(corpus, part, filled=True):
+    for block, tokens, starts, stops in _texts(corpus, part, filled=True):
         sizes = counts[tokens]
-        ends = np.cumsum(sizes)
-        places = np.repeat(firsts[tokens] + sizes - ends, sizes) + np.arange(ends[-1])
-        yield block, hashes[places], np.r_[0, ends[np.cumsum(lengths) - 1]]
+        edges = np.r_[0, np.cumsum(sizes)]
+        places = np.repeat(firsts[tokens] - edges[:-1], sizes) + np.arange(edges[-1])
+        yield block, hashes[places], edges[starts], edges[stops]
 
 
 @lru_cache(maxsize=4)
@@ -192,32 +186,30 @@ def _words_of_tokens(corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
     """The hashes of the words in each distinct token, and their number: New_York has two, a comma none."""
     plain = map(_plain, corpus.words)
     words = [[token] if token.isalnum() else list(filter(None, _WORD.findall(token))) for token in plain]
-    return _hash(chain.from_iterable(words)), np.array(list(map(len, words)), np.int64)
+    return word_hashes(chain.from_iterable(words)), np.array(list(map(len, words)), np.int64)
 
 
-def _texts(corpus: Corpus, part: str, filled: bool) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Blocks of (examples, their tokens, their lengths), with each stored text once."""
+def _texts(corpus: Corpus, part: str, filled: bool) -> Iterator[_Block]:
+    """Each stored text once. Tokens that overlapping passages share are not repeated either."""
     spans, answers = corpus.examples[part], corpus.examples["answer"]
     gaps = [corpus.words.index(gap) for gap in (GAP, NEWS_GAP) if filled and gap in corpus.words]
     chosen = np.flatnonzero(corpus.lengths(part))
     chosen = chosen[np.unique(spans[chosen, 0], return_index=True)[1]]
     for start in range(0, len(chosen), _TEXTS_AT_ONCE):
         block = chosen[start : start + _TEXTS_AT_ONCE]
-        tokens = np.concatenate([corpus.tokens[a:b] for a, b in spans[block].tolist()], dtype=np.int64)
-        lengths = np.ptp(spans[block], axis=1)
+        starts, stops = spans[block].T
+        fresh = np.maximum(starts, np.r_[0, stops[:-1]])
+        tokens = np.concatenate([corpus.tokens[a:b] for a, b in joined_spans(fresh, stops)], dtype=np.int64)
+        ends = np.cumsum(stops - fresh)
         for gap in gaps:
             places = np.flatnonzero(tokens == gap)
-            fillers = answers[block[np.searchsorted(np.cumsum(lengths), places, "right")]]
+            fillers = answers[block[np.searchsorted(ends, places, "right")]]
             tokens[places] = np.where(fillers >= 0, fillers, gap)
-        yield block, tokens, lengths
+        yield block, tokens, ends - (stops - starts), ends
 
 
 def _plain(token: str) -> str:
     return ENTITY_PREFIX if is_entity(token) else token.lower()
-
-
-def _hash(words: Iterable[str]) -> np.ndarray:
-    return np.frombuffer(b"".join(hashlib.sha256(word.encode()).digest()[:8] for word in words), "<u8")
 
 
 def _joined(blocks: Iterable[Hashes]) -> Hashes:

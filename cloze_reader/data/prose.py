@@ -50,7 +50,7 @@ def read_prose(path: Path) -> str:
     text = _without_header_and_footer(whole)
     from_gutenberg = len(text) < len(whole)
     # Tabs and bars separate the fields of a question, and XXXXX would pass for its gap.
-    text = re.sub(r"\||[Xx]{5,}", " ", _EDITORS_NOTE.sub("", _single_spaced(text))).replace("_", "")
+    text = re.sub(r"\||[Xx]{5,}", " ", _EDITORS_NOTE.sub("", _single_spaced(text)).replace("_", ""))
     # Headings and rows of stars have no small letters.
     paragraphs = [part for part in re.split(r"\n\s*\n", text) if part != part.upper()]
     inner = range(_OUTER_PARAGRAPHS, len(paragraphs) - _OUTER_PARAGRAPHS)

@@ -13,6 +13,8 @@ from cloze_reader.common.errors import UserError, warn
 from cloze_reader.common.files import AnyPath, write_lines
 from cloze_reader.data import overlap
 from cloze_reader.data.corpus import Corpus
+from cloze_reader.data.library import book_of, hold_out_books
+from cloze_reader.data.mixing import join
 from cloze_reader.formats.split_records import to_record
 
 log = logging.getLogger(__name__)
@@ -44,8 +46,24 @@ class Passages(NamedTuple):
 def hold_out(corpus: Corpus, fraction: float, known: Passages) -> tuple[Corpus, Corpus]:
     """(training, development), with no passage on both sides. Passages in `known` stay on their earlier side.
 
-    The split depends on the questions alone, so every run and every system gets the same one.
+    The split depends on the questions alone, so every run and every system gets the same one. Of a
+    folder of books, whole books are held out.
     """
+    if not (from_books := book_of(corpus) >= 0).any():
+        return _hold_out_passages(corpus, fraction, known)
+    books, trained = corpus.subset(from_books), np.zeros(from_books.sum(), bool)
+    if len(known.trained):
+        trained = np.isin(overlap.passages(books), known.trained)
+    training, dev = hold_out_books(books, fraction, trained)
+    if from_books.all():
+        return training, dev
+    other_training, other_dev = _hold_out_passages(corpus.subset(~from_books), fraction, known)
+    kept = np.r_[training.examples["position"], other_training.examples["position"]]
+    dev = join([dev, Corpus.of(other_dev, corpus.path)])  # `of` leaves the books' tokens behind
+    return corpus.subset(np.isin(corpus.examples["position"], kept)), dev
+
+
+def _hold_out_passages(corpus: Corpus, fraction: float, known: Passages) -> tuple[Corpus, Corpus]:
     digests = corpus.examples["digest"]
     _, first, document_of, sizes = np.unique(digests, True, True, return_counts=True)
     if len(sizes) < 2:

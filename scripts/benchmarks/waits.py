@@ -118,6 +118,23 @@ def start_up(folder: Path) -> Iterator[str]:
     return markdown(header, map(row, ["stanford", "aoa"]))
 
 
+def library(books: Path, folder: Path) -> Iterator[str]:
+    """The memory is the main process's. Each process that tags books holds only one of them."""
+    command = _script(
+        "main.py --reader aoa --preset laptop --max_words 40000 --batch_size 128 --max_updates 1"
+    )
+    command += ["--train_file", books, "--dev_fraction", 0.05, "--max_dev", 100]
+    command += ["--model_file", folder / "model", "--cache_dir", folder / "cache"]
+
+    def row(name: str) -> list[str]:
+        seconds, memory = _run(*command)
+        return [name, _seconds(seconds), _gigabytes(memory)]
+
+    return markdown(
+        ["`--max_updates 1` on the books", "Seconds", "GB"], map(row, ["First run", "Later runs"])
+    )
+
+
 def daily_mail(folder: Path) -> Iterator[str]:
     train, dev = folder / "train", folder / "dev"
     _write_news(dev, 100)
