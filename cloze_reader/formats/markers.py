@@ -106,7 +106,7 @@ def _mentions(tokens: list[str], text: str | None, entity_of: dict[str, Name]) -
 
 def _named_by(answers: Iterable[str], mentions: list[tuple[Name, str]]) -> list[Name]:
     """The entities that these answers name. An answer that fits several entities names none."""
-    distinct, named = set(mentions), []
+    distinct, named = set(mentions), list[Name]()
     for answer in answers:
         fitting = {name for name, text in distinct if text == answer}
         fitting = fitting or {name for name, text in distinct if is_same_name(text, answer)}

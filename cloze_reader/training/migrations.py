@@ -36,7 +36,7 @@ def upgrade_description(settings: dict[str, Any], vocabulary: dict[str, Any] | N
 
 
 def upgrade_passages(arrays: dict[str, Any], anonymised: bool) -> Passages:
-    return Passages(**arrays | {"after_names": bool(arrays.get("after_names", anonymised))})
+    return Passages(arrays["trained"], arrays["held_out"], bool(arrays.get("after_names", anonymised)))
 
 
 def upgrade_run(record: dict[str, Any]) -> int | None:

@@ -4,10 +4,12 @@ import pytest
 
 import config
 from cloze_reader.common.errors import UserError
+from scripts.tables.data import find_data
 from scripts.tables.flags import parse, slurm_parameters
 from scripts.tables.papers import _FIGURES, paper_figure
 from scripts.tables.rows import main_flags, parse_rows
-from scripts.tables.runs import glove_for
+from scripts.tables.runs import glove_for, make_runs
+from tests.scripts.tables.helpers import stories
 from tests.support import ROOT
 
 ROWS = ["base | Base | cloze_reader.baselines --method frequency", "aoa | AoA | main.py --reader aoa"]
@@ -179,3 +181,23 @@ def test_a_row_with_a_plus_runs_only_when_named():
     lines, flags = [*ROWS, "+ga | GA | main.py --reader ga"], ["--quick", "--out_dir", "out"]
     assert [row.name for row in parse("cbt", lines, flags).rows] == ["base", "aoa"]
     assert [row.name for row in parse("cbt", lines, [*flags, "--rows", "ga"]).rows] == ["ga"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "aided"),
+    [
+        ("", False),
+        ("--aids True", True),
+        (f"--pre_trained {ROOT}/data/aoa-small.safetensors", True),
+        (f"--pre_trained {ROOT}/data/aoa-small.safetensors --aids False", True),
+        (f"--pre_trained {ROOT}/tests/stored/model-v1/aoa.safetensors", False),
+    ],
+)
+def test_a_run_counts_as_aided_if_it_or_its_starting_model_had_aids(tmp_path, flags, aided):
+    args = parse(
+        "cbt",
+        ROWS,
+        f"--data_dir {stories(tmp_path)} --out_dir {tmp_path} --rows aoa --seeds 1 {flags}".split(),
+    )
+    (run,) = make_runs(find_data("NE", tmp_path, tmp_path), args.rows, args)
+    assert run.aided is aided
