@@ -4,6 +4,7 @@ import shlex
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 
 import pytest
 from hypothesis import example, given
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 
 from cloze_reader.common.errors import UserError
 from rerank.corpus import Text
-from rerank.kenlm_io import LanguageModel, _quiet, check_order, local_scores
+from rerank.kenlm_io import LanguageModel, check_order, local_scores
 
 SENTENCES = st.lists(st.lists(st.sampled_from(["a", "a", "b", "c", "<s>", "x y"]), max_size=12), min_size=1)
 
@@ -79,16 +80,19 @@ def test_threads_get_their_own_documents_scores():
 
 def test_threads_that_load_together_give_standard_error_back(capfd):
     inside, may_leave = threading.Event(), threading.Event()
+    second = threading.Thread(target=LanguageModel, args=["second.arpa"])
 
-    def load():
-        with _quiet():
+    def load(path, config):
+        if path == b"first.arpa":
+            second.start()
+            inside.wait(0.1)  # without a lock, the second comes in now and leaves last
+        else:
             inside.set()
             may_leave.wait()
 
-    with _quiet():
-        (second := threading.Thread(target=load)).start()
-        inside.wait(0.1)  # without a lock, it comes in now and leaves last
-    may_leave.set()
-    second.join()
+    with patch("kenlm.Model", load):
+        LanguageModel("first.arpa")
+        may_leave.set()
+        second.join()
     os.write(2, b"heard")
     assert capfd.readouterr().err == "heard"

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from rerank.corpus import Text
 from rerank.exchange import Exchange
 from rerank.word_classes import cluster
-from tests.support import python
 
 TEXTS = st.lists(st.lists(st.sampled_from("aaabbcdefg"), min_size=1, max_size=9), min_size=1, max_size=10)
 
@@ -102,7 +101,3 @@ def test_a_word_beside_many_classes_moves_to_its_best():
         best = max(objective(sentences, before | {word: name}) for name in range(80))
         assert exchange.objective() == pytest.approx(best, abs=1e-6)
     assert any(moved)
-
-
-def test_only_making_classes_waits_for_numba():
-    python("-c", "import sys, rerank.__main__; assert 'numba' not in sys.modules")

@@ -112,10 +112,11 @@ def crossings(compiled):
 
 def reader_crossings(reader, **changes):
     network = small_network(reader, **changes)
-    with patch.object(
-        network, "compile", lambda *graph: function([*network.inputs.sources, network.learning_rate], *graph)
-    ):
-        return crossings(network._train), crossings(network._predict)
+    with patch.object(network, "compile") as compile:  # only to learn the two graphs
+        network.prepare_training()
+        network.predict(None)
+    inputs = [*network.inputs.sources, network.learning_rate]
+    return tuple(crossings(function(inputs, *call.args)) for call in compile.call_args_list)
 
 
 def stanford_reference_step(path):
