@@ -122,7 +122,7 @@ class GatedAttentionLayer(MergeLayer):
 class AttentionSumLayer(MergeLayer):
     """P(w) = Σ s_i over the positions i that hold w (Kadlec et al. 2016).
 
-    Takes [s, the document's word numbers]. `num_words`, an integer or a Theano scalar, exceeds every number.
+    Takes [s, the document's word numbers]. These are all below `num_words`, an int or a Theano scalar.
     """
 
     def __init__(self, incomings: list[Layer], num_words: int | Tensor, **kwargs: Any):

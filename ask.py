@@ -15,8 +15,6 @@ if TYPE_CHECKING:
 
 __all__ = ["main"]
 
-STANDARD_INPUT = "/dev/stdin"
-
 
 @as_command()
 def main(argv: Sequence[str] | None = None) -> None:
@@ -88,7 +86,7 @@ def get_args(argv: Sequence[str] | None) -> Namespace:
     if args.document == "-":
         if sys.stdin.isatty():
             parser.error("give a --document, or pipe the text in")
-        args.document = STANDARD_INPUT
+        args.document = "/dev/stdin"
     return args
 
 

@@ -91,7 +91,7 @@ class MaskedSoftmaxLayer(MergeLayer):
 
 
 class _FinalStatesLayer(Layer):
-    """Each direction's last state: the backward one's is at the start. States are carried across padding."""
+    """Each direction's final state. The backward one is at position 0; padding leaves a state unchanged."""
 
     def __init__(self, incoming: Layer, num_units: int):
         super().__init__(incoming)
@@ -114,7 +114,7 @@ class _AttentionLayer(MergeLayer):
 
     def __init__(self, incomings: list[Layer], mask_input: Layer | None = None, **kwargs: Any):
         self.masked = mask_input is not None
-        # One expression of α for all its users, so that its gradient is computed once.
+        # AttentionWeightsLayer reuses the same expression for α, so that its gradient is computed once.
         self._alphas: dict[tuple, Tensor] = {}
         super().__init__([*incomings, mask_input] if self.masked else incomings, **kwargs)
 
@@ -194,7 +194,7 @@ class AveragePoolingLayer(_AttentionLayer):
 
 
 class AttentionWeightsLayer(MergeLayer):
-    """The α of one of the layers above, (batch, |D|), for looking at."""
+    """The α of one of the layers above, (batch, |D|), for the attention page and for losses."""
 
     def __init__(self, attention: _AttentionLayer, **kwargs: Any):
         super().__init__(attention.input_layers, **kwargs)

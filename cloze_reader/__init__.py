@@ -7,12 +7,11 @@ model.evaluate("test.jsonl"), model.predict(records), model.answer(story, "The X
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from cloze_reader.common.imports import ROOT as ROOT
-from cloze_reader.common.imports import SCRIPTS
+from cloze_reader.common.imports import ROOT, SCRIPTS
 
 if TYPE_CHECKING:
-    import config as config
-    import utils as utils
+    import config
+    import utils
     from cloze_reader.answering import Answer
     from cloze_reader.common.errors import UserError
     from cloze_reader.evaluation.predictions import Choice, Prediction
@@ -22,19 +21,7 @@ if TYPE_CHECKING:
     from cloze_reader.readers import LABELLER, POINTER, embed, encode
     from main import train
 
-__all__ = ["Answer", "Choice", "Model", "Prediction", "UserError", "load", "train"]
-# For a reader of your own; see docs/tutorial.md.
-__all__ += [
-    "LABELLER",
-    "POINTER",
-    "Outputs",
-    "answer_probability",
-    "cross_entropy",
-    "embed",
-    "encode",
-    "reader",
-]
-
+# The public names, by module. The last three lines are for a reader of your own; see docs/tutorial.md.
 _NAMES = {
     "answering": ["Answer"],
     "common.errors": ["UserError"],
@@ -45,6 +32,7 @@ _NAMES = {
     "network.losses": ["answer_probability", "cross_entropy"],
     "network.graph": ["Outputs", "reader"],
 }
+__all__ = [name for names in _NAMES.values() for name in names]
 
 
 def __getattr__(name: str) -> Any:

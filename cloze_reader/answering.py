@@ -17,7 +17,7 @@ from cloze_reader.formats.markers import anonymise
 
 
 class Answer(Explanation):
-    """Made by `Model.answer`. The drawing code is slow to import, so it waits until it is needed."""
+    """What `Model.answer` returns. The drawing code is slow to load, so each method imports its own."""
 
     def save_html(self, path: AnyPath) -> None:
         """Write one self-contained page: the answers, the shaded document and the matrix."""
@@ -38,23 +38,8 @@ class Answer(Explanation):
 
 
 class Answerer(ABC):
-    @property
-    @abstractmethod
-    def path(self) -> AnyPath: ...
-
-    @property
-    @abstractmethod
-    def passages(self) -> Passages: ...
-
-    @property
-    @abstractmethod
-    def finds_names(self) -> bool:
-        """Whether it was trained on entity markers, and so replaces a text's names by markers."""
-
-    @property
-    def has_matrix(self) -> bool:
-        """Whether its answers have a document-by-query matrix to draw."""
-        return False
+    passages: Passages  # those that it was trained on, and those that were held out
+    finds_names: bool  # whether it was trained on entity markers, and so replaces a text's names by markers
 
     def answer(
         self,
@@ -75,14 +60,14 @@ class Answerer(ABC):
         seen = self._inspect(corpus)
         (prediction,) = to_predictions(corpus, [seen["probabilities"]], nbest)
         attention = seen.get("attention", np.zeros(len(example.tokens), np.float32))
-        if "matrix" in seen:  # without a β, as in CAS, the query's words weigh alike
+        if "matrix" in seen:  # CAS has no β, so give every query word the same weight
             seen.setdefault("beta", np.full(len(example.query), 1 / len(example.query), np.float32))
         return Answer(example, prediction.nbest, attention, seen.get("matrix"), seen.get("beta"))
 
     def predict(
         self, questions: Questions | Corpus, *, nbest: int = 5, format: str | None = None
     ) -> list[Prediction]:
-        """One for each question of a file, or of records as in JSON Lines, in their order."""
+        """A prediction for each question, in order. `questions` is a file, or records as in JSON Lines."""
         corpus = self._checked(self.reading_of(corpus_of(questions, format)), nbest)
         warn_of_lost_answers(corpus, self.finds_names)
         return to_predictions(corpus, self._scores(corpus), nbest)
@@ -96,6 +81,7 @@ class Answerer(ABC):
         return 100 * right / asked
 
     def reading_of(self, corpus: Corpus) -> Corpus:
+        """The questions as this system reads them: with entity markers for their names, if it needs those."""
         return corpus.with_markers if self.finds_names else corpus
 
     def warn_of_training_passages(self, corpus: Corpus) -> None:
@@ -118,5 +104,5 @@ class Answerer(ABC):
         """For each example, the probability of each of its choices."""
 
     def _inspect(self, corpus: Corpus) -> dict[str, np.ndarray]:
-        """For a corpus of one example, its `_scores` and whatever else of `Outputs` the system has."""
+        """For a corpus of one example, its probabilities and any other fields of `Outputs`."""
         return {"probabilities": self._scores(corpus)[0]}

@@ -135,19 +135,14 @@ METHODS: dict[str, Callable[[Example, list[str]], np.ndarray]] = {
 def rank_choices(
     example: Example, method: str, nbest: int | None = None, cap: int | None = None
 ) -> list[Choice]:
-    """Counts become probabilities as shares of their total, and the other scores by a softmax."""
+    """Counts become shares of their total, and other scores a softmax. Only word_distance takes a `cap`."""
     example, choices = _evidence(example)
-    scores = (
-        word_distance(example, choices, cap)
-        if method == "word_distance"
-        else METHODS[method](example, choices)
-    )
+    scores = word_distance(example, choices, cap) if cap else METHODS[method](example, choices)
     counted = method in ("frequency", "exclusive_frequency") and scores.any()
     weights = scores if counted else np.exp(scores - scores.max())
     probs = weights / weights.sum()
-    return [
-        Choice(choices[index], float(probs[index])) for index in np.argsort(-scores, kind="stable")[:nbest]
-    ]
+    best_first = np.argsort(-scores, kind="stable")
+    return [Choice(choices[index], float(probs[index])) for index in best_first[:nbest]]
 
 
 def _evidence(example: Example) -> tuple[Example, list[str]]:
@@ -188,9 +183,8 @@ class BestBaseline(NamedTuple):
                 best = choices[method(example, choices).argmax()]
                 right[name] += Prediction.of(example, [Choice(best, 1)]).correct
         best = max(right, key=right.__getitem__)
-        log.info(
-            f"The baseline to beat, without a network: {best}, {describe_accuracy(right[best], len(sample))}"
-        )
+        accuracy = describe_accuracy(right[best], len(sample))
+        log.info(f"The baseline to beat, without a network: {best}, {accuracy}")
         return cls(best, right[best], sample, corpus.path)
 
     def compare(self, predictions: Sequence[Prediction]) -> None:
@@ -198,11 +192,9 @@ class BestBaseline(NamedTuple):
         theirs, ours = (describe_accuracy(count, len(self.sample)) for count in (self.right, own))
         log.info(f"The baseline {self.method}: {theirs}; the model: {ours}")
         if own < self.right:
+            cause = f"the model is worse than the baseline {self.method}, which learns nothing"
             remedy = "train longer or on more data, or re-rank its answers (docs/own-data.md)"
-            warn(
-                f"the model is worse than the baseline {self.method}, which learns nothing; {remedy}",
-                self.path,
-            )
+            warn(f"{cause}; {remedy}", self.path)
 
 
 @as_command()
@@ -216,12 +208,10 @@ def main(argv: Sequence[str] | None = None) -> None:
     add_shared(flag_adder(parser.add_argument_group("output")), OUTPUTS)
     flags = parser.parse_args(argv)
     complete_shared(flags, trains=False)
+    unused_train_file = flags.train_file and not flags.dev_fraction
     refuse(
         (flags.max_distance and flags.method != "word_distance", "--max_distance is only for word_distance"),
-        (
-            flags.train_file and not flags.dev_fraction,
-            "a baseline reads a --train_file only for --dev_fraction",
-        ),
+        (unused_train_file, "a baseline reads a --train_file only for --dev_fraction"),
     )
 
     files = Files.of(flags, trains=False)

@@ -136,9 +136,11 @@ def feature_rows(example: Example, features: Sequence[str]) -> np.ndarray:
 class Classifier(Answerer):
     """Made by `train` and `cloze_reader.load`. Its probabilities are the softmax of the trees' scores."""
 
+    has_matrix = False
+
     def __init__(self, path: AnyPath, trees: str, features: list[str], anonymised: bool, passages: Passages):
         self.trees, self.features = trees, features  # the trees are in LightGBM's text format
-        self._path, self._anonymised, self._passages = path, anonymised, passages
+        self.path, self.finds_names, self.passages = path, anonymised, passages
         self.booster = _lightgbm().Booster(model_str=trees)
 
     @classmethod
@@ -153,18 +155,6 @@ class Classifier(Answerer):
         arrays = {"trees": np.frombuffer(self.trees.encode(), np.uint8)} | self.passages._asdict()
         record = {"features": self.features, "anonymised": self.finds_names}
         store(self.path, "classifier", VERSION, record, arrays)
-
-    @property
-    def path(self) -> AnyPath:
-        return self._path
-
-    @property
-    def passages(self) -> Passages:
-        return self._passages
-
-    @property
-    def finds_names(self) -> bool:
-        return self._anonymised
 
     def _check(self, corpus: Corpus) -> None:
         need_choices(corpus, self.finds_names, remedy="list the candidates")
@@ -231,9 +221,8 @@ def train(**flags: Any) -> Classifier:
 
 def experiment(flags: Namespace) -> Classifier:
     files = Files.of(flags, trains=not flags.test_only)
-    files.check(
-        model=None if flags.test_only else (flags.model_file, CLASSIFIER), pre_trained=[flags.pre_trained]
-    )
+    new_model = None if flags.test_only else (flags.model_file, CLASSIFIER)
+    files.check(model=new_model, pre_trained=[flags.pre_trained])
     with logging_to(flags.log_file):
         classifier = start = Classifier.read(flags.pre_trained) if flags.pre_trained else None
         sets, known = files.load(), start.passages if start else Passages()
@@ -279,12 +268,10 @@ def parse_flags(argv: Sequence[str] | None) -> Namespace:
 
     flags = parser.parse_args(argv)
     complete_shared(flags, trains=not flags.test_only)
+    unused_train_file = flags.test_only and flags.train_file and not flags.dev_fraction
     refuse(
         (flags.test_only and not flags.pre_trained, "--test_only needs a --pre_trained classifier"),
-        (
-            flags.test_only and flags.train_file and not flags.dev_fraction,
-            "--test_only reads no --train_file",
-        ),
+        (unused_train_file, "--test_only reads no --train_file"),
         (flags.features and flags.pre_trained, "a --pre_trained classifier has its own --features"),
     )
     flags.features = flags.features or list(FEATURES)

@@ -27,7 +27,7 @@ class Sets(NamedTuple):
     test: Corpus
 
     def as_read(self, finds_names: bool) -> "Sets":
-        """For training. A model that starts out with entity markers, or learns them here, finds names."""
+        """As a run reads them: with markers for the names, if its model knows markers or will learn them."""
         training = self.training.with_markers if finds_names else self.training
         if finds_names or training.is_anonymised:
             return Sets(splits.answerable(training), self.dev.with_markers, self.test.with_markers)

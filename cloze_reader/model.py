@@ -25,7 +25,6 @@ from cloze_reader.training.reader_lookup import check_own_reader, find_reader
 if TYPE_CHECKING:
     from cloze_reader.network.graph import Network, Reader
 
-
 log = logging.getLogger(__name__)
 
 
@@ -56,15 +55,15 @@ class Model(Answerer):
 
     @property
     def path(self) -> AnyPath:
-        """Its file, or the copy that a later run of that name kept; for an ensemble, the first member's."""
+        """The first member's file, or its .previous copy if a later run has replaced that file."""
         return self.members[0].current_path()
 
     @property
-    def passages(self) -> Passages:
+    def passages(self) -> Passages:  # type: ignore[override]
         return Passages.of_all(filter(None, (member.passages for member in self.members)))
 
     @property
-    def finds_names(self) -> bool:
+    def finds_names(self) -> bool:  # type: ignore[override]
         return all(member.finds_names for member in self.members)
 
     @property
@@ -81,7 +80,7 @@ class Model(Answerer):
         scores.check_coverage(corpus, self.members[0].vocabulary, self.members[0].settings)
 
     def _readings(self, corpus: Corpus) -> Iterator[tuple["Network", Corpus]]:
-        """Where only some members find names, each reads in its own way if candidates fix the choices."""
+        """Each member with its version of the questions. The versions differ only if there are candidates."""
         has_candidates = corpus.lengths("candidates").all()
         for network in self._networks:
             yield network, corpus.with_markers if network.vocabulary.anonymised and has_candidates else corpus
@@ -108,7 +107,7 @@ class Model(Answerer):
 def load(path: AnyPath | None = None, reader: "Reader | None" = None) -> Model | Classifier:
     """Open a reader's or a classifier's file; by default, the small AoA Reader that comes with the package.
 
-    "news" is the Stanford Attentive Reader that comes with it.
+    The path "news" opens the Stanford Attentive Reader that comes with the package.
     A model that was trained with a `reader` of your own needs that reader again.
     """
     path = SMALL_MODEL if path is None else model_path(path)

@@ -17,7 +17,7 @@ from cloze_reader.data.batches import Batch
 from cloze_reader.network import losses
 from cloze_reader.network.graph import Inputs, LookupLayer, Outputs, reader
 
-# As Chen et al. train their reader, and as Kadlec et al. train theirs.
+# A LABELLER picks its answer from labels, as in Chen et al. A POINTER points at it, as in Kadlec et al.
 LABELLER = Traits(picks_label=True, permutes_entities=False, sorted_batches=None, clips_norm=False)
 POINTER = Traits(picks_label=False, permutes_entities=True, sorted_batches=10, clips_norm=True)
 
@@ -98,7 +98,7 @@ def gated_attention(x: Inputs, s: Settings) -> Outputs:
 
 
 def mark_query_words(vectors: Layer, x: Inputs, s: Settings) -> Layer:
-    """With --in_query, one more number at each position of the document: 1 if the query has its word."""
+    """With --in_query, append a feature to each document word: 1 if the query has that word, else 0."""
 
     def in_query(batch: Batch) -> np.ndarray:
         same = batch.document[:, :, None] == np.where(batch.query_mask, batch.query, -1)[:, None, :]
@@ -109,14 +109,14 @@ def mark_query_words(vectors: Layer, x: Inputs, s: Settings) -> Layer:
 
 def embed(x: Inputs, s: Settings) -> tuple[Layer, Layer]:
     """The document's and the query's word vectors, under dropout."""
-    if s.word_dropout or s.share_documents:  # one draw for a word, wherever it stands in the batch
+    if s.word_dropout or s.share_documents:  # all of a word's tokens in the batch share a dropout mask
         vectors = DropoutLayer(x.vectors, s.dropout_rate, whole_rows=s.word_dropout)
         return LookupLayer([vectors, x.document_words]), LookupLayer([vectors, x.query_words])
     return DropoutLayer(x.document, s.dropout_rate), DropoutLayer(x.query, s.dropout_rate)
 
 
 def encode(vectors: Layer, mask: Layer, s: Settings, name: str, final: bool = False, **options: Any) -> Layer:
-    """(batch, length, 2h), or the final states (batch, 2h). By default orthogonal, and not clipped inside."""
+    """The RNN's states (batch, length, 2h), or final states (batch, 2h). Its matrices start orthogonal."""
     options = {"grad_clipping": 0, "init": lasagne.init.Orthogonal()} | options
     cell = lasagne.layers.LSTMLayer if s.rnn_type == "lstm" else lasagne.layers.GRULayer
     return nn.stack_rnn(

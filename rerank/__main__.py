@@ -89,11 +89,8 @@ def _check_train_flags(flags: argparse.Namespace) -> None:
     flags.features = sorted(dict.fromkeys(flags.features), key=lambda name: name != "reader")
     if flags.prune[0] or flags.prune != sorted(flags.prune):
         raise UserError("--prune must start with 0 and never fall, as in --prune 0 0 0 1")
-    for flag, feature in [
-        ("global_lm", "global"),
-        ("word_classes", "class"),
-        ("pretrained_lm", "pretrained"),
-    ]:
+    feature_of = {"global_lm": "global", "word_classes": "class", "pretrained_lm": "pretrained"}
+    for flag, feature in feature_of.items():
         if getattr(flags, flag) and feature not in flags.features:
             raise UserError(f"--{flag} would go unused; add {feature} to --features")
 

@@ -26,23 +26,13 @@ from cloze_reader.evaluation.predictions import (
 )
 from cloze_reader.formats import Example, read_compactly
 from cloze_reader.formats.health import Health
+from rerank import store
 from rerank.corpus import anonymous, read_corpus
 from rerank.features import Models, filled, pretrained
 from rerank.kenlm_io import LanguageModel, check_order
 from rerank.overlap import LENGTH, count_tuned_on, leaked, question_hashes, write_hashes
 from rerank.pretrained import PretrainedModel
 from rerank.reranker import Reranker, reorder, score, softmax, tune_stages
-from rerank.store import (
-    MANIFEST,
-    Manifest,
-    Parts,
-    file_name,
-    load_models,
-    publish,
-    read_manifest,
-    staging,
-    stored_files,
-)
 
 TUNING_NOTE = " (measured on the tuning data)"
 PARTLY_TUNING_NOTE = " (measured partly on the tuning data)"
@@ -51,9 +41,9 @@ PARTLY_TUNING_NOTE = " (measured partly on the tuning data)"
 def train(flags: Namespace) -> None:
     """Make the language models, and tune the weights on validation predictions."""
     folder, features = Path(flags.reranker), flags.features
-    stored = stored_files(flags.reuse) if flags.reuse else {}
-    if (folder / MANIFEST).exists():
-        stored |= stored_files(folder)
+    stored = store.stored_files(flags.reuse) if flags.reuse else {}
+    if (folder / store.MANIFEST).exists():
+        stored |= store.stored_files(folder)
     check_order(flags.order)
     # Checked now and read again later, so that the questions take none of the models' memory.
     examples, predictions = _read_questions(flags)
@@ -63,14 +53,14 @@ def train(flags: Namespace) -> None:
     del examples, predictions
     judge = PretrainedModel(flags.pretrained_lm) if flags.pretrained_lm else None
 
-    with staging(folder) as stage:
-        Parts(flags, stage, stored).gather()
+    with store.staging(folder) as stage:
+        store.Parts(flags, stage, stored).gather()
         examples, predictions = _read_questions(flags, Health())  # whose faults have been reported
         hashes = question_hashes(examples)
-        write_hashes(hashes, stage / file_name("tuning", hashes.tolist(), "npy"))
-        manifest = Manifest.of(stage, flags.order, flags.nbest)
+        write_hashes(hashes, stage / store.file_name("tuning", hashes.tolist(), "npy"))
+        manifest = store.Manifest.of(stage, flags.order, flags.nbest)
         manifest = replace(manifest, pretrained_lm=judge.name if judge else None)
-        models = load_models(stage, manifest, features, judge)
+        models = store.load_models(stage, manifest, features, judge)
 
         if flags.global_lm:
             _warn_of_unknown_words(examples, models.language["global"].__contains__, flags.global_lm)
@@ -87,7 +77,8 @@ def train(flags: Namespace) -> None:
         stages, doubt = tune_stages(examples, scored, features, flags.seed)
         if doubt:
             warn(f"{doubt}, so the weights keep the reader's answers; tune on more questions", flags.dev_file)
-        publish(stage, folder, replace(manifest, stages=stages), keep=[flags.global_lm, flags.word_classes])
+        users_files = [flags.global_lm, flags.word_classes]
+        store.publish(stage, folder, replace(manifest, stages=stages), keep=users_files)
 
     _print_stages(examples, scored, stages, TUNING_NOTE)
     _print_weights(stages[-1])
@@ -97,8 +88,8 @@ def train(flags: Namespace) -> None:
 def apply(flags: Namespace) -> None:
     """Re-rank a predictions file, and report what changed."""
     folder = Path(flags.reranker)
-    manifest = read_manifest(folder)
-    own_files = [folder / name for name in [MANIFEST, *manifest.files]]
+    manifest = store.read_manifest(folder)
+    own_files = [folder / name for name in [store.MANIFEST, *manifest.files]]
     check_writable(flags.output_file, PREDICTIONS, [flags.dev_file, flags.predictions_file, *own_files])
     examples, before = _read_questions(flags)
     reranker = Reranker.load(folder)
@@ -206,9 +197,8 @@ def _print_stages(
     for number, weights in enumerate(stages):
         reordered = [reorder(*pair, weights) for pair in zip(examples, scored, strict=True)]
         name = list(weights)[-1]
-        rows[f"+ {name}" if number else name if name == "reader" else f"{name} alone"] = accuracy_of(
-            reordered
-        )
+        first = name if name == "reader" else f"{name} alone"
+        rows[f"+ {name}" if number else first] = accuracy_of(reordered)
     if "pretrained" in stages[-1]:  # so that the reader is not credited with this model's gain
         alone = [reorder(*pair, {"pretrained": 1.0}) for pair in zip(examples, scored, strict=True)]
         rows["pretrained alone"] = accuracy_of(alone)

@@ -3,13 +3,13 @@
 Both are stored as sorted 64-bit hashes. The global model cannot serve, as pruning drops rare 8-grams.
 """
 
-import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from cloze_reader.common.errors import UserError
+from cloze_reader.data.hashes import word_hashes
 from cloze_reader.evaluation.predictions import Choice, Prediction
 from cloze_reader.formats.example import Example
 from rerank.corpus import MARKERS, Text, anonymous
@@ -51,17 +51,16 @@ def count_tuned_on(examples: Sequence[Example], path: Path) -> int:
 
 def question_hashes(examples: Sequence[Example]) -> np.ndarray:
     """A hash of each document and query, so that the file's name, format, order and answers do not matter."""
-    texts = (" ".join([*example.tokens, *example.query]) for example in examples)
-    return np.frombuffer(b"".join(hashlib.sha256(text.encode()).digest()[:8] for text in texts), "<u8")
+    return word_hashes(" ".join([*example.tokens, *example.query]) for example in examples)
 
 
 def _ngram_hashes(text: Text) -> np.ndarray:
     """A hash for each run of LENGTH words within a sentence."""
     runs = max(len(text.ids) - LENGTH + 1, 0)
-    word_hashes = hash_words(text.words)[text.ids]
+    token_hashes = hash_words(text.words)[text.ids]
     hashes, whole = np.zeros(runs, np.uint64), np.ones(runs, bool)
     for offset in range(LENGTH):
-        hashes = extend_keys(hashes, word_hashes[offset : offset + runs])
+        hashes = extend_keys(hashes, token_hashes[offset : offset + runs])
         whole &= text.ids[offset : offset + runs] >= len(MARKERS)
     return hashes[whole]
 

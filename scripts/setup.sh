@@ -80,6 +80,14 @@ install_lm() {
   .venv/lm/bin/python -m pip install --quiet -r .venv/lm/requirements.txt
 }
 
+# `install_once STAMP VERSION FUNCTION` calls FUNCTION, unless the file STAMP says that VERSION is installed.
+install_once() {
+  if [ ! -x .venv/bin/python ] || [ "$(cat "$1" 2>/dev/null)" != "$2" ]; then
+    "$3"
+    echo "$2" >"$1"
+  fi
+}
+
 try_card() {
   if ! nvidia-smi -L >/dev/null 2>&1; then
     echo "Installed, but not tried: nvidia-smi finds no card here. Run this again where there is one." >&2
@@ -103,25 +111,10 @@ case "$*" in
   *) fail "usage: scripts/setup.sh [--gpu | --lm]" ;;
 esac
 
-wanted="$PWD $(cat requirements.txt pyproject.toml | cksum)"
-if [ ! -x .venv/bin/python ] || [ "$(cat .venv/installed 2>/dev/null)" != "$wanted" ]; then
-  install
-  echo "$wanted" >.venv/installed
-fi
-
+install_once .venv/installed "$PWD $(cat requirements.txt pyproject.toml | cksum)" install
 if [ "$*" = --gpu ]; then
-  wanted=$(cat requirements-gpu.txt theano_backend/gpu/_install.py | cksum)
-  if [ "$(cat .venv/installed-gpu 2>/dev/null)" != "$wanted" ]; then
-    install_gpu
-    echo "$wanted" >.venv/installed-gpu
-  fi
+  install_once .venv/installed-gpu "$(cat requirements-gpu.txt theano_backend/gpu/_install.py | cksum)" install_gpu
   try_card
-fi
-
-if [ "$*" = --lm ]; then
-  wanted="$PWD $(lm_requirements | cksum)"
-  if [ "$(cat .venv/lm/installed 2>/dev/null)" != "$wanted" ]; then
-    install_lm
-    echo "$wanted" >.venv/lm/installed
-  fi
+elif [ "$*" = --lm ]; then
+  install_once .venv/lm/installed "$PWD $(lm_requirements | cksum)" install_lm
 fi

@@ -6,7 +6,7 @@ import math
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from numbers import Real
 from pathlib import Path
 from typing import Any, NoReturn
@@ -15,7 +15,7 @@ from cloze_reader.common.errors import Diverged, UserError, warnings_to
 
 
 class Parser(argparse.ArgumentParser):
-    """An argument parser whose complaints are one line, like every other mistake."""
+    """An argument parser that reports a mistake in one line, without the usage text."""
 
     def __init__(self, *args: Any, **kwargs: Any):
         # An abbreviation would stop working as soon as a later version added a similar flag.
@@ -27,14 +27,14 @@ class Parser(argparse.ArgumentParser):
 
 
 def program(command: str, module: str) -> str:
-    """How the user started it: as an installed command, or as a module."""
+    """The program's name for --help: the installed command if that was run, else `python -m module`."""
     return command if Path(sys.argv[0]).name == command else f"python -m {module}"
 
 
 @contextmanager
 def as_command() -> Iterator[None]:
     """Wrap the body of a command, as a `with` block or a decorator, so that mistakes end it cleanly."""
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a notebook's is not
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a notebook's stream cannot be reconfigured
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         with warnings_to(lambda line: print(line, file=sys.stderr)):
@@ -72,11 +72,9 @@ def real(low: float, below: float, kind: type = float, shown: str = "") -> Calla
     wanted = shown or f"from {low}" + (f" to less than {below}" if below < 1e9 else " up")
 
     def number(text: str) -> Any:
-        try:
+        with suppress(ValueError):
             if low <= kind(text) < below:
                 return kind(text)
-        except ValueError:
-            pass
         raise argparse.ArgumentTypeError(f"{text!r} is not a {'whole ' * (kind is int)}number {wanted}")
 
     number.__name__ = "N" if kind is int else "X"

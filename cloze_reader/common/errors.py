@@ -46,4 +46,4 @@ def warnings_to(show: Callable[[str], object]) -> Iterator[None]:
 
 
 class Diverged(ArithmeticError):
-    """A network's numbers are no longer finite. It is nobody's mistake, so the status is 1."""
+    """A network's numbers are no longer finite. This is not bad input, so the exit status is 1, not 2."""

@@ -71,7 +71,7 @@ def write_lines(path: AnyPath, lines: Iterable[str]) -> None:
 
 
 def open_descriptor(path: Path) -> int | None:
-    """The open file that `path` names, as /dev/stdout and /dev/fd/3 do."""
+    """The descriptor, if `path` names a file that is already open, such as /dev/stdout or /dev/fd/3."""
     numbered = [int(path.name)] if path.parent.name == "fd" and path.name.isdecimal() else []
     for descriptor in numbered or [1, 2]:
         with suppress(OSError):
@@ -94,7 +94,7 @@ def read_text(path: AnyPath) -> str:
 
 
 def open_binary(path: AnyPath, allow_pipe: bool = False) -> IO[bytes]:
-    """The result has no name, so that xopen judges it by its content alone."""
+    """Open by descriptor, so that xopen detects compression from the content and not from the name."""
     try:
         mode = Path(path).stat().st_mode
         if stat.S_ISDIR(mode):
@@ -105,13 +105,13 @@ def open_binary(path: AnyPath, allow_pipe: bool = False) -> IO[bytes]:
     except (FileNotFoundError, NotADirectoryError):
         raise UserError("no such file; check the path", path) from None
     except OSError as error:
-        raise UserError(f"cannot be read ({error.strerror}); check the path and its rights", path) from None
+        raise UserError(f"cannot be read ({error.strerror}); check its permissions", path) from None
 
 
 def decode_lines(
     file: IO[bytes], path: AnyPath, tolerate: Callable[[str], object] = lambda line: False
 ) -> Iterator[tuple[int, str]]:
-    """The numbered lines of an open file, which messages call `path`. Any line end is kept as \\n.
+    """The numbered lines of an open file; `path` is only for messages. Every line end becomes \\n.
 
     A line that is not text, or is too long, is refused unless `tolerate` accepts it.
     """
@@ -127,7 +127,7 @@ def decode_lines(
                 if not line.isascii():
                     if re.search("[\udc80-\udcff]", line) and not tolerate(line):
                         raise _not_a_line(line, path, number)
-                    line = line.lstrip("\ufeff")  # files joined by `cat` have one at each joint
+                    line = line.lstrip("\ufeff")  # files joined by `cat` have a byte-order mark at each joint
                 empty = empty and not line.strip()
                 yield number, line
     except UserError:
@@ -189,7 +189,7 @@ def checksum(path: AnyPath) -> int:
 
 
 def digest(*parts: object) -> str:
-    """A short name for anything that JSON can hold."""
+    """A short hash of any values that JSON can hold."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
 
 

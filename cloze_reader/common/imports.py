@@ -3,8 +3,8 @@
 1. main.py, config.py, utils.py and ask.py are also `cloze_reader.main` and so on. A wheel keeps them inside
    the package, where a user's own files of those names cannot hide them. A checkout has them at its top, and
    there both names give the same module.
-2. `import theano` and `import lasagne` go through theano_backend, without which they fail. So Theano can
-   wait until a network is built.
+2. `import theano` and `import lasagne` go through theano_backend, without which they fail. So Theano need
+   not be loaded until a network is built.
 """
 
 import sys

@@ -31,7 +31,7 @@ _JSON_LINE = rb'\{"id": (-?\d+|%s), "prediction": %s, "answer": ' % (_STRING, _S
 _TABLE_HEADER = rb'\xef\xbb\xbf"id"[,\t]"question"[,\t]"prediction"[,\t]"probability"'
 PREDICTIONS = Kind("a predictions file", _JSON_LINE + b"|" + _TABLE_HEADER)
 SPLIT = Kind("a part from --split_files", rb'\{"cloze_reader": "split", ')
-# A JSON list has no place for a mark, so ours is told from a user's by its odd white space.
+# A JSON list cannot say who wrote it, so we recognise ours by this unusual white space at its end.
 MEMBERS_MARK = " \t "
 MEMBERS = Kind("a list of members", rb"\[%s(, %s)*\]%s\n\Z" % (_STRING, _STRING, MEMBERS_MARK.encode()))
 PAGE = Kind("a page", rb"<!doctype html>\n(.*\n){5} *content=.default-src 'none'; img-src data:;")
@@ -40,7 +40,7 @@ PLOT = Kind("a plot", rb"(?s)\x89PNG.{,200}Matplotlib")  # only for plots whose 
 
 
 def check_writable(path: AnyPath, kind: Kind | None, inputs: Iterable[AnyPath | None] = ()) -> None:
-    """Make an output's folder, or refuse its path before any slow work. With no `kind`, it must be new."""
+    """Make an output's folder, or refuse its path early. An existing file must be of the given `kind`."""
     target = Path(path)
     if target.is_dir():
         raise UserError("is a folder; give the name of a file to write", path)

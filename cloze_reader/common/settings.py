@@ -1,7 +1,7 @@
 """What a model file records about a reader. config.py explains each field, and has a flag for it.
 
-A field's default stands where a reader has no such setting, and where a file is older than the field.
-So a new field needs one that gives the earlier behaviour.
+A field's default is used if a reader has no such setting, or if a model file is older than the field.
+So the default of a new field must give the behaviour from before that field existed.
 """
 
 from dataclasses import dataclass
@@ -45,15 +45,15 @@ class Settings(Architecture):
     average_weights: int = 0
     hide_names: float = 0.0
     share_documents: bool = False
-    rnn_backend: str = "fused"  # not stored: how a model is computed is no part of it
+    rnn_backend: str = "fused"  # not stored, since a model runs on either backend
 
 
 @dataclass(frozen=True, kw_only=True)
 class Traits:
     """All that the shared code asks about a reader. readers.py declares them."""
 
-    picks_label: bool  # or else it points into the document, and each unseen word gets a vector of its own
-    permutes_entities: bool  # in each training batch, so that no marker learns how often it is the answer
-    sorted_batches: int | None  # how many batches of shuffled examples are sorted by length; None is all
-    clips_norm: bool  # of the whole gradient; or else its layers do their own clipping
+    picks_label: bool  # if False, it points into the document, and each unseen word gets its own vector
+    permutes_entities: bool  # shuffle the markers in each training batch, so that none is a likelier answer
+    sorted_batches: int | None  # sort this many batches' examples by length at a time; None sorts all
+    clips_norm: bool  # clip the whole gradient's norm; if False, the layers do their own clipping
     among_choices: bool = False  # its probabilities are renormalised over the choices, in its loss too

@@ -11,5 +11,5 @@ def is_right(prediction: str, answers: Sequence[str], exact: bool) -> bool:
 
 
 def needs_exact(answers: Sequence[str], has_candidates: bool) -> bool:
-    """Candidates and entity markers fix an answer's spelling, and an answer in lower case is no name."""
+    """Only names have other forms. So match exactly if there are candidates, or no answer has a capital."""
     return has_candidates or all(answer == answer.lower() for answer in answers)

@@ -41,11 +41,11 @@ class Prediction:
     other_answers: tuple[str, ...] = ()  # just as right as `answer`
     names: dict[str, str] = field(default_factory=dict, compare=False)  # by marker, from a .question file
     found_names: bool = False  # whether its words are names that the model found in the text
-    exact: bool = True  # or else another form of an answer's name is right too
+    exact: bool = True  # if False, another form of the answer's name is right too
 
     @classmethod
     def of(cls, example: Example, nbest: list[Choice], position: int = 0) -> "Prediction":
-        """From ranked tokens, which get the user's spelling."""
+        """From a ranking of tokens. The result spells them as the user did."""
         return cls(position if example.id is None else example.id, nbest[0].word, None, nbest).on(example)
 
     def on(self, example: Example) -> "Prediction":
@@ -118,7 +118,7 @@ def to_predictions(corpus: Corpus, scores: Sequence[np.ndarray], nbest: int = 1)
     for example, probabilities in enumerate(scores):
         choices, order = corpus.choices(example), np.argsort(-probabilities, kind="stable")[:nbest]
         shares = probabilities[order].astype(float) / (probabilities.sum(dtype=float) or 1)
-        ranked = zip(order.tolist(), shares.tolist(), strict=True)  # ties fall as in `rank`
+        ranked = zip(order.tolist(), shares.tolist(), strict=True)  # ties keep their order
         best = [Choice(corpus.words[choices[index]], float(prob)) for index, prob in ranked]
         predictions.append(Prediction.of(corpus.outline(example), best))
     return predictions
@@ -138,9 +138,8 @@ def accuracy_of(predictions: Sequence[Prediction]) -> str:
     """With the accuracy by exact match beside it, where that is lower."""
     right, asked = count_correct(predictions)
     exactly = sum(is_right(said.prediction, said.answers, exact=True) for said in predictions)
-    return describe_accuracy(right, asked) + (
-        f"; by exact match, {100 * exactly / asked:.2f} %" if exactly < right else ""
-    )
+    note = f"; by exact match, {100 * exactly / asked:.2f} %" if exactly < right else ""
+    return describe_accuracy(right, asked) + note
 
 
 def log_accuracy(name: str, predictions: Sequence[Prediction]) -> tuple[int, int]:
@@ -169,7 +168,7 @@ def has_found_names(path: AnyPath) -> bool:
 def read_matching(
     path: AnyPath, examples: Sequence[Example], data_path: AnyPath, bare: bool = False
 ) -> list[Prediction]:
-    """Each example's prediction, with its own answers and spellings. Those for other data are refused.
+    """Each example's prediction, with the example's answers. A file made for other data is refused.
 
     With `bare`, a line may also be just an answer, or JSON with only a "prediction"; it then has no `nbest`.
     """
@@ -177,9 +176,8 @@ def read_matching(
     ids = [position if example.id is None else example.id for position, example in enumerate(examples)]
     lines = _bare_answers(path, ids) if bare and not _has_fields(path) else _numbered(path, ids, bare)
     if len(lines) != len(examples):
-        raise UserError(
-            f"{len(lines)} predictions, but {data_path} has {len(examples)} examples; {remedy}", path
-        )
+        cause = f"{len(lines)} predictions, but {data_path} has {len(examples)} examples"
+        raise UserError(f"{cause}; {remedy}", path)
 
     wanted, given = list(map(str, ids)), [str(prediction.id) for _, prediction in lines]  # CSV's ids are text
     by_id = dict(zip(given, lines, strict=True))
@@ -237,7 +235,7 @@ def _is_spreadsheet(line: str) -> bool:
 
 
 def _bare_answers(path: AnyPath, ids: Sequence[str | int]) -> list[tuple[int, Prediction]]:
-    """An empty line is a question left unanswered, unless the count is right only without such lines."""
+    """An answer on each line. Empty lines count as unanswered questions if that makes the total right."""
     lines = [(number, line.strip()) for number, line in read_lines(path)]
     while len(lines) > len(ids) and not lines[-1][1]:
         lines.pop()
@@ -251,7 +249,7 @@ def _bare_answers(path: AnyPath, ids: Sequence[str | int]) -> list[tuple[int, Pr
 
 
 def _numbered(path: AnyPath, ids: Sequence[str | int], bare: bool = False) -> list[tuple[int, Prediction]]:
-    """Each prediction, after its line. One that has no id takes that of its place in `ids`, or its place."""
+    """(line number, prediction) pairs. A missing id is taken from `ids`, or else is the position."""
     lines = []
     for place, (number, line) in enumerate(pair for pair in read_lines(path) if pair[1].strip()):
         if not place and _is_spreadsheet(line):

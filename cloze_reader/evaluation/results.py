@@ -114,7 +114,7 @@ def read_result(path: AnyPath) -> Result:
 
 
 def result_path(folder: Path, name: str, aided: bool) -> Path:
-    """A run may exist both with our aids and without. The one that was made first has the plain name."""
+    """A run may exist both with our aids and without. The first one made is NAME.json."""
     plain, second = folder / f"{name}.json", folder / f"{name}.{'aids' if aided else 'recipe'}.json"
     return second if second.exists() or (plain.exists() and read_result(plain).aided != aided) else plain
 

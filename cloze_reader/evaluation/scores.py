@@ -43,7 +43,7 @@ def need_choices(corpus: Corpus, finds_names: bool, remedy: str) -> None:
 
 
 def warn_of_lost_answers(corpus: Corpus, finds_names: bool) -> None:
-    """Some answers stand in their document, but are not among a model's choices, and so count as wrong."""
+    """Warn of answers that are in their document but not among the model's choices, so are always missed."""
     answers, lost = corpus.examples["answer"], []
     is_choice = corpus.is_marker[answers] if finds_names else corpus.examples["answerable"] == 1
     for index in np.flatnonzero(~is_choice & (answers >= 0) & (corpus.lengths("candidates") == 0)):
@@ -64,7 +64,7 @@ def check_readable(corpus: Corpus, network: "Network") -> None:
 
 
 def _check_labels(corpus: Corpus, network: "Network") -> None:
-    """Estimate how many answers have no label. Where the answer is unknown, each choice is as likely."""
+    """Estimate how many answers have no label. A question with no answer counts by its choices."""
     sample = corpus.subset(slice(None, None, len(corpus) // SAMPLE + 1))
     batches, lost = BatchMaker(sample, network.vocabulary, network.settings, network.traits), 0.0
     for example, answer in enumerate(sample.examples["answer"].tolist()):
@@ -74,10 +74,8 @@ def _check_labels(corpus: Corpus, network: "Network") -> None:
         ).lacks_choices:
             lost += answer in words if answer >= 0 else len(words) / len(sample.choices(example))
     if network.vocabulary.relabelled:
-        cause, most = (
-            f"has labels for only the first {len(network.vocabulary.labels) - 1} candidates of a text",
-            0.1,
-        )
+        cause = f"has labels for only the first {len(network.vocabulary.labels) - 1} candidates of a text"
+        most = 0.1
     else:  # without relabelling, new answers are to be expected, so only refuse when most are new
         cause, most = "has labels only for the answers that it was trained on", 0.5
     message = f"the model {cause}, so it cannot give {lost / len(sample):.1%} of the answers"
@@ -88,11 +86,9 @@ def _check_labels(corpus: Corpus, network: "Network") -> None:
 
 
 def check_coverage(corpus: Corpus, vocabulary: Vocabulary, settings: Settings) -> None:
-    """Text in another language, or tokenised otherwise, gets answers that mean little."""
+    """Warn if most words are unknown to the model, as with another language or another tokenisation."""
     counts = count_words(corpus, settings)
-    known = sum(
-        count for word, count in counts.items() if vocabulary.spelling(word, settings) in vocabulary.ids
-    )
+    known = sum(counts[word] for word in counts if vocabulary.spelling(word, settings) in vocabulary.ids)
     log.info(f"The model knows {known / counts.total():.1%} of the words in {corpus.path or 'the questions'}")
     if known < counts.total() / 2:
         cause = f"the model knows only {known} of the {counts.total()} words in the text"
@@ -106,7 +102,7 @@ def choice_probabilities(
     if not np.isfinite(probabilities).all():
         raise Diverged("the reader's probabilities are not finite")
     if np.bincount(columns + 1, minlength=2)[1:].max() > 1:
-        # Lower-casing has pooled choices such as "Fox" and "fox". The commoner spelling stands for both.
+        # Lower-casing has pooled choices such as "Fox" and "fox". The commoner one gets the probability.
         document = corpus.part("document", example)
         counts = np.array([np.count_nonzero(document == word) for word in corpus.choices(example)])
         order = np.argsort(-counts, kind="stable")
@@ -131,7 +127,7 @@ def average(members: Sequence[Scores]) -> Scores:
 
 
 def select(method: str, members: Sequence[Scores], count_right: Callable[[Scores], int]) -> list[int]:
-    """An ensemble's members: the best 70 % ("top"), or best first, each that improves it ("greedy")."""
+    """Choose members: "top" keeps the best 70 %; "greedy" adds each that helps, trying the best first."""
     ranked = sorted(range(len(members)), key=lambda member: -count_right(members[member]))
     if method == "top":
         return sorted(ranked[: (7 * len(ranked) + 5) // 10])

@@ -47,7 +47,7 @@ def paired_bootstrap(
     first, second = np.atleast_2d(first), np.atleast_2d(second)
     runs = np.vstack([first, second]).astype(int)
     _, document = np.unique(np.array(documents), return_inverse=True)
-    # Counting from the first run changes no difference, and makes more documents alike.
+    # Subtracting the first run leaves the differences as they are, and gives more documents equal totals.
     totals = [np.bincount(document, row) for row in [*(runs - runs[0]), np.ones(len(document))]]
     # Documents with the same totals are interchangeable, so draw only how many of each kind a resample has.
     kinds, counts = np.unique(np.transpose(totals), axis=0, return_counts=True)  # (kinds, runs + 1), (kinds,)

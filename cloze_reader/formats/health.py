@@ -37,9 +37,8 @@ class Health:
             faults = [self._fault(example, answer) for answer in example.answers]
             if all(faults):
                 self.faults[faults[0]] = self.faults.get(faults[0], 0) + 1
-                self.first.setdefault(
-                    faults[0], f"{excerpt(example.written_answers[0])} in question {self.questions}"
-                )
+                where = f"{excerpt(example.written_answers[0])} in question {self.questions}"
+                self.first.setdefault(faults[0], where)
         if self.reads_documents and example.written and (buried := _buried_candidates(example)):
             self.buried += len(buried)
             self.first_buried = self.first_buried or f"{excerpt(buried[0])} in question {self.questions}"

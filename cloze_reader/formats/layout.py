@@ -61,7 +61,6 @@ def _ends_sentence(abbreviation: str, following: str, then: str = "") -> bool:
         return False
     if plain(following) in TITLES | NAME_SUFFIXES or is_common(following) and plain(then) in TITLES:
         return False  # Apple Inc. Vice President ...
-    continues_name = (
-        is_common(following) or then.istitle() and is_common(then)
-    )  # U.S. Army, U.S. Pacific Fleet
+    # As in "U.S. Army" and "U.S. Pacific Fleet".
+    continues_name = is_common(following) or then.istitle() and is_common(then)
     return plain(abbreviation) in NAME_SUFFIXES or abbreviation in _PLACES_AND_TIMES and not continues_name

@@ -54,11 +54,8 @@ def find_entities(document: list[list[str]], query: list[str], candidates: Seque
 def looks_like_person(name: str) -> bool:
     """Whether a name without titles has the form of a person's full name: not New York or Radio France."""
     words = [word for word in name.replace(",", " ").split() if plain(word) not in _GENERATIONS]
-    if (
-        len(words) < 2
-        or is_place(name)
-        or not all(is_capitalised(w) or w in PARTICLES - {"&"} for w in words)
-    ):
+    has_capitals = all(is_capitalised(word) or word in PARTICLES - {"&"} for word in words)
+    if len(words) < 2 or is_place(name) or not has_capitals:
         return False
     first, *_, last = (word.capitalize() if name.isupper() else word for word in words)
     if plain(first) in _PLACE_PREFIXES or plain(last) in _COMPANIES | _NOT_SURNAMES:

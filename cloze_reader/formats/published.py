@@ -8,15 +8,9 @@ from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 
+from cloze_reader.common import files
 from cloze_reader.common.errors import UserError
-from cloze_reader.common.files import (
-    AnyPath,
-    answer_file,
-    decode_lines,
-    open_binary,
-    question_files,
-    read_lines,
-)
+from cloze_reader.common.files import AnyPath
 from cloze_reader.formats.example import (
     GAP,
     NEWS_GAP,
@@ -43,8 +37,8 @@ def read_cbt(path: AnyPath) -> Iterator[Example]:
     # Editors change tabs and blank lines, so we go by the numbers: the line before a 1 is a query.
     sentences: list[str] = []
     last_number, last_line, was_full = 0, "", False
-    with open_binary(path) as file:
-        for number, line in decode_lines(file, path):
+    with files.open_binary(path) as file:
+        for number, line in files.decode_lines(file, path):
             if not (fields := line.split(None, 1)):
                 continue
             label, text = fields if len(fields) == 2 else (fields[0], "")
@@ -138,7 +132,7 @@ def read_deepmind(path: AnyPath) -> Iterator[Example]:
 
     The GA Reader's have plain words as the answer, and candidates in place of the names.
     """
-    return map(_question_file, question_files(path) if Path(path).is_dir() else [path])
+    return map(_question_file, files.question_files(path) if Path(path).is_dir() else [path])
 
 
 def _question_file(path: AnyPath) -> Example:
@@ -179,7 +173,7 @@ def read_chinese(path: AnyPath) -> Iterator[Example]:
 
 def read_cmrc(path: AnyPath) -> Iterator[Example]:
     """CMRC 2017: `N ||| sentence` lines, then `<qid_K> ||| query`. Answers are in a file of their own."""
-    answer_path = answer_file(path)
+    answer_path = files.answer_file(path)
     answers = _cmrc_answers(answer_path) if answer_path else {}
     for document, number, (label, query) in _passages(path, _has_qid):
         qid = label.strip()
@@ -291,7 +285,7 @@ def _is_word(line: str) -> bool:
 
 def _filled_lines(path: AnyPath) -> Iterator[tuple[int, str]]:
     """The numbered lines that are not blank, stripped."""
-    return ((number, text) for number, line in read_lines(path) if (text := line.strip()))
+    return ((number, text) for number, line in files.read_lines(path) if (text := line.strip()))
 
 
 def _one_word(answer: str, path: AnyPath, line: int) -> str:

@@ -109,10 +109,8 @@ def _as_prose(value: Any) -> Any:
     parts = list(chain.from_iterable(value)) if set(map(type, value)) <= {list, tuple} else value
     if set(map(type, parts)) != {str}:
         return value
-    if (
-        is_chinese(text := " ".join(parts))
-        and sum(len(p) > 2 and p[-1] in "。！？”" for p in parts) > len(parts) / 2
-    ):
+    text = " ".join(parts)
+    if is_chinese(text) and sum(len(p) > 2 and p[-1] in "。！？”" for p in parts) > len(parts) / 2:
         return "\n\n".join(parts)
     if (words := len(text.split())) <= len(parts):
         return value

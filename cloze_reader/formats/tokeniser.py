@@ -114,9 +114,8 @@ def is_chinese(text: str) -> bool:
 def _lacks_spaces(chinese: str) -> bool:
     """Whether it is written as usual, with no spaces between its words. A word has one to four characters."""
     runs, character = _HAN_RUN.findall(chinese), f"[{_HAN}{_CHINESE_MARKS}]"
-    return sum(map(len, runs)) > 4 * len(runs) or not re.search(
-        f"{character}[ \t\u3000]+{character}", chinese
-    )
+    has_spaces = re.search(f"{character}[ \t\u3000]+{character}", chinese)
+    return sum(map(len, runs)) > 4 * len(runs) or not has_spaces
 
 
 def _segment(chinese: str, whole: Collection[str]) -> str:

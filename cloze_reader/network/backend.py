@@ -7,14 +7,14 @@ from contextlib import contextmanager
 
 import numpy as np
 
-# Threads take turns: Theano compiles with global settings, and a compiled function has one set of arrays.
+# One thread at a time may use Theano: it compiles with global settings, and its functions reuse their arrays.
 LOCK = threading.RLock()
 
 log = logging.getLogger(__name__)
 
 
 def start_backend(threads: int | None, precision: str) -> None:
-    """An unusable compiler or device ends the run here."""
+    """Load Theano and set up the kernels. If the compiler or the device is unusable, this raises."""
     import theano_backend
 
     theano_backend.set_precision(precision)
@@ -24,7 +24,7 @@ def start_backend(threads: int | None, precision: str) -> None:
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Lasagne draws every starting weight from one global generator."""
+    """Seed the global generator from which Lasagne draws the starting weights, inside this block."""
     with LOCK:
         import lasagne
 

@@ -25,7 +25,7 @@ from cloze_reader.data.batches import Batch
 from cloze_reader.data.vocabulary import Vocabulary
 from cloze_reader.network.optimisers import updates_for
 
-AVERAGE_EVERY = 10  # updates; a pass over the embeddings at each one would be felt
+AVERAGE_EVERY = 10  # updates; averaging all the embeddings after every update would slow training
 
 
 class Inputs:
@@ -49,7 +49,7 @@ class Inputs:
 
     @cached_property
     def gap(self) -> InputLayer:
-        """Weights over the query that pick its gap, (batch, |Q|). With no gap, its words weigh alike."""
+        """Weights over the query that pick its gap, (batch, |Q|). With no gap, all weights are equal."""
 
         def gap_weights(batch: Batch) -> np.ndarray:
             weights = np.where(batch.gaps.any(axis=1, keepdims=True), batch.gaps, batch.query_mask)
@@ -67,13 +67,12 @@ class Inputs:
         return self.feature(at_answer, (None, None)).input_var
 
     def feature(self, compute: Callable[[Batch], np.ndarray], shape: tuple[int | None, ...]) -> InputLayer:
-        """An input of a reader's own, which NumPy computes from each batch. None is a length that varies."""
+        """An extra input, computed from each batch in NumPy. In `shape`, None is a length that varies."""
         return self._input(compute.__name__, compute, shape, "float")
 
     def _input(self, name: str, source: Callable[[Batch], np.ndarray], shape: tuple, kind: str) -> InputLayer:
-        variable = T.TensorType(theano.config.floatX if kind == "float" else "int32", [False] * len(shape))(
-            name
-        )
+        dtype = theano.config.floatX if kind == "float" else "int32"
+        variable = T.TensorType(dtype, [False] * len(shape))(name)
         self.sources[variable] = source
         return InputLayer(shape, variable, name=name)
 
@@ -100,8 +99,8 @@ class Reader(NamedTuple):
 def reader(traits: Traits, loss: Loss, like: str | None = None) -> Callable[..., Reader]:
     """Decorates a function that builds a network.
 
-    One that config.py does not list takes the settings, presets and aids of the reader that it is `like`:
-    by default AS if it points, and Stanford if it picks a label.
+    If config.py does not list it, it takes the settings, presets and aids of the reader named by `like`:
+    by default AS if it points into the document, and Stanford if it picks a label.
     """
     return partial(Reader, traits=traits, loss=loss, like=like)
 
@@ -118,14 +117,14 @@ class Network:
             taken = param.name in self.parameters
             self.parameters[f"{param.name}.{len(self.parameters)}" if taken else param.name] = param
         self.learning_rate = T.dscalar("learning_rate")
-        self._backlog = Backlog(self.inputs.vectors.W)  # words that no batch has had lately are updated later
+        self._backlog = Backlog(self.inputs.vectors.W)  # postpones updates of words that are not in use
         # In predicting, our CPU kernels encode a document once, so a batch can hold more questions about it.
         on_kernels = (settings.rnn_backend, theano.config.device) == ("fused", "cpu")
         self.questions_per_document = 6 if on_kernels else 1
 
     @cached_property
     def loss(self) -> Tensor:
-        """With dropout on."""
+        """The training loss, with dropout on."""
         expressions = dict(zip(self.outputs, get_output(list(self.outputs.values())), strict=True))
         return self.reader.loss(Outputs(**expressions), self.inputs, self.settings)
 
@@ -139,7 +138,7 @@ class Network:
 
     @contextmanager
     def averaged(self) -> Iterator[None]:
-        """With --average_weights, the weights' running means stand in for them inside this block."""
+        """With --average_weights, the network uses the averaged weights inside this block."""
 
         def swap() -> None:
             for name, mean in self._means.items():
@@ -182,7 +181,7 @@ class Network:
         return [np.asarray(sources[variable](batch), variable.dtype) for variable in inputs or sources]
 
     def get_weights(self) -> Arrays:
-        """Copies of those that a model file holds: the running means, if there are any."""
+        """Copies of the weights for a model file. With --average_weights, they are the averaged ones."""
         self._backlog.catch_up()
         return {name: shared.get_value() for name, shared in (self._means or self.parameters).items()}
 
@@ -201,7 +200,7 @@ class Network:
         _assign(self._state, state, path)
 
     def _average(self, updates: int) -> None:
-        """The window grows with the run, so that the first weights are soon forgotten."""
+        """Update the moving average. Its window starts short, so that it soon forgets the first weights."""
         window = min(self.settings.average_weights, updates / 5)
         if window <= AVERAGE_EVERY or updates % AVERAGE_EVERY == 0:
             share = min(1, AVERAGE_EVERY / window)
@@ -216,32 +215,24 @@ class Network:
 
     @cached_property
     def _updates(self) -> OrderedDict:
-        params, embeddings = list(self.parameters.values()), self.inputs.vectors.W
+        params, table = list(self.parameters.values()), self.inputs.vectors.W
         max_norm = self.settings.grad_clipping if self.traits.clips_norm else 0
-        # A reader that reads the embeddings by other means than the batch's words needs every row up to date.
-        uses = {
-            x.owner
-            for x in theano.gof.graph.ancestors([self.loss])
-            if x.owner and embeddings in x.owner.inputs
-        }
-        by_words = all(self.inputs.vectors.input_layers[0].input_var in node.inputs for node in uses)
-        backlog = self._backlog if by_words else None
-        return updates_for(
-            self.loss, params, embeddings, self.learning_rate, max_norm, self.settings, backlog
-        )
+        # Updates of the embeddings can be postponed only if the reader looks up no rows but the batch's.
+        uses = [node for node in theano.gof.graph.io_toposort([], [self.loss]) if table in node.inputs]
+        word_ids = self.inputs.vectors.input_layers[0].input_var
+        backlog = self._backlog if all(word_ids in node.inputs for node in uses) else None
+        return updates_for(self.loss, params, table, self.learning_rate, max_norm, self.settings, backlog)
 
     @cached_property
     def _state(self) -> dict[str, Tensor]:
         layers = get_all_layers(self.outputs["probabilities"])
-        groups = {
-            "optimiser": [shared for shared in self._updates if shared not in self.parameters.values()],
-            "dropout": [layer.seed for layer in layers if isinstance(layer, DropoutLayer)],
-        }
-        numbered = {f"{group}/{n}": x for group, members in groups.items() for n, x in enumerate(members)}
-        named = {"weights": self.parameters, "means": self._means}
-        return {
-            f"{group}/{name}": x for group, members in named.items() for name, x in members.items()
-        } | numbered
+        optimiser = [shared for shared in self._updates if shared not in self.parameters.values()]
+        seeds = [layer.seed for layer in layers if isinstance(layer, DropoutLayer)]
+        state = {f"weights/{name}": shared for name, shared in self.parameters.items()}
+        state |= {f"means/{name}": shared for name, shared in self._means.items()}
+        state |= {f"optimiser/{number}": shared for number, shared in enumerate(optimiser)}
+        state |= {f"dropout/{number}": seed for number, seed in enumerate(seeds)}
+        return state
 
     @cached_property
     def _train(self) -> Callable[..., Any]:
@@ -266,7 +257,7 @@ def _assign(targets: dict[str, Tensor], arrays: Arrays, path: AnyPath) -> None:
 
 
 class _WordVectorsLayer(MergeLayer):
-    """The vectors of a batch's distinct words: rows of the embeddings, then unseen words' fixed ones."""
+    """The vectors of a batch's distinct words: the known words' embeddings, then the unseen words'."""
 
     def __init__(self, incomings: list[Layer], W: np.ndarray):
         super().__init__(incomings, name="embeddings")

@@ -24,7 +24,7 @@ def cross_entropy(y: Outputs, x: Inputs, s: Settings) -> Tensor:
 
 
 def cross_entropy_among_choices(y: Outputs, x: Inputs, s: Settings) -> Tensor:
-    """With the probabilities renormalised over the candidates, or the entities."""
+    """Cross-entropy, with the probabilities renormalised over the candidates, or the entities."""
 
     def is_choice(batch: Batch) -> np.ndarray:
         mask = np.zeros((len(batch.answer), len(batch.spellings)))
@@ -39,8 +39,8 @@ def cross_entropy_among_choices(y: Outputs, x: Inputs, s: Settings) -> Tensor:
 def stanford_loss(y: Outputs, x: Inputs, s: Settings) -> Tensor:
     """−log P(answer), clipped as in the authors' code.
 
-    Left alone, the attention stays flat for about an epoch, because the labels mean nothing until it
-    points. So our guide adds −log Σ α_i, over the positions that hold the answer.
+    With this loss alone, the attention stays flat for thousands of updates, because the labels mean nothing
+    until it finds the answer. So --gap_guide adds −log Σ α_i, over the positions that hold the answer.
     """
     papers = -T.log(T.clip(answer_probability(y, x), floatX(1e-7), floatX(1 - 1e-7)))
     if not s.gap_guide:
@@ -51,7 +51,7 @@ def stanford_loss(y: Outputs, x: Inputs, s: Settings) -> Tensor:
 def aoa_loss(y: Outputs, x: Inputs, s: Settings) -> Tensor:
     """−log P(answer).
 
-    Left alone, β settles on the query's last token. So our guide is
+    With this loss alone, β settles on the query's last token. So --gap_guide starts from another loss:
     −log P(answer | β on the gap) − 0.1 log β(gap).
     """
     if not s.gap_guide:
@@ -63,9 +63,9 @@ def aoa_loss(y: Outputs, x: Inputs, s: Settings) -> Tensor:
 
 
 def fade(guide: Tensor, papers: Tensor, x: Inputs, s: Settings, needs_gap: bool = False) -> Tensor:
-    """The mean of a loss that moves evenly from our guide to the paper's, over --gap_guide updates.
+    """The batch's mean loss, which moves linearly from `guide` to the paper's over --gap_guide updates.
 
-    If the guide `needs_gap`, a query with none gets the paper's loss throughout.
+    With `needs_gap`, a query that has no gap gets the paper's loss throughout.
     """
 
     def guidance(batch: Batch) -> np.ndarray:
@@ -76,5 +76,5 @@ def fade(guide: Tensor, papers: Tensor, x: Inputs, s: Settings, needs_gap: bool 
 
 
 def _log(probability: Tensor) -> Tensor:
-    """The small term keeps it finite when the answer gets no attention."""
+    """The small term keeps the logarithm finite when the answer gets no attention."""
     return T.log(probability + floatX(1e-20))

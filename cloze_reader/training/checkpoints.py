@@ -221,9 +221,8 @@ class RunFiles(NamedTuple):
         try:
             lock.acquire(blocking=False)
         except Timeout:
-            raise UserError(
-                "is being written by another run; choose another --model_file", self.model
-            ) from None
+            cause = "is being written by another run"
+            raise UserError(f"{cause}; choose another --model_file", self.model) from None
         marks = not resuming and self.state.exists() and not self.unsaved.exists()
         try:
             for path in self:

@@ -56,9 +56,8 @@ def settings_for(
         if "embedding_file" in given:
             values["embedding_size"] = vector_size(given["embedding_file"], given.get("embedding_size"))
         network = name_of(own) if own else recipe.network
-        settings = Settings(
-            reader=reader, network=network, **{name: values[name] for name in recipe.settings}
-        )
+        values = {name: values[name] for name in recipe.settings}
+        settings = Settings(reader=reader, network=network, **values)
     settings = _without_unused(settings, given)
     if not run:
         return settings

@@ -57,10 +57,8 @@ def check_questions(
         if corpus.identity != saved.state.data[flag]:
             raise saved.refusal(flag, "other examples")
     if share_documents is not None:
-        wanted = with_sharing_if_useful(
-            replace(saved.settings, share_documents=share_documents), traits, training
-        )
-        if wanted != saved.settings:
+        typed = replace(saved.settings, share_documents=share_documents)
+        if with_sharing_if_useful(typed, traits, training) != saved.settings:
             raise saved.refusal("share_documents", f"{saved.settings.share_documents}, not {share_documents}")
 
 

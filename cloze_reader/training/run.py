@@ -78,7 +78,7 @@ class Run:
                 yield
                 with self._stops.held():
                     self._write_model()
-            except (Stopped, KeyboardInterrupt):
+            except (SystemExit, KeyboardInterrupt):
                 if self.updates:
                     self._save()
                     log.info(f"Stopped after update {self.updates}; add --resume True to go on")
@@ -121,7 +121,8 @@ class Run:
 
     @property
     def evaluation_due(self) -> bool:
-        return not self._evaluated and (self._on_schedule or self._should_end)
+        is_done = any(evaluation["update"] == self.updates for evaluation in self._evaluations[-1:])
+        return not is_done and (self._on_schedule or self._should_end)
 
     @property
     def best(self) -> Evaluation | None:
@@ -180,10 +181,6 @@ class Run:
         return self.state.history + ([self.state.final_evaluation] if self.state.final_evaluation else [])
 
     @property
-    def _evaluated(self) -> bool:
-        return any(evaluation["update"] == self.updates for evaluation in self._evaluations[-1:])
-
-    @property
     def _on_schedule(self) -> bool:
         return self.updates % self.schedule.eval_iter == 0 and self.updates >= self.first_evaluation
 
@@ -199,10 +196,9 @@ class Run:
 
     @property
     def _planned_updates(self) -> int:
-        left = (
-            self.schedule.num_epoches - self.state.epoch
-        ) * self._batches_in_epoch - self.state.batches_done
-        return min(self.updates + left, self.schedule.max_updates or self.updates + left)
+        epochs_left = self.schedule.num_epoches - self.state.epoch
+        last = self.updates + epochs_left * self._batches_in_epoch - self.state.batches_done
+        return min(last, self.schedule.max_updates or last)
 
     def _check_finite(self) -> None:
         if not all(np.isfinite(array).all() for array in self.network.get_state().values()):
@@ -218,9 +214,8 @@ class Run:
         if best is not None and best is not self._in_model_file:
             self._take_files()
             described = self.network.settings, self.network.vocabulary
-            weights = (
-                self.network.get_weights() if best is self.state.final_evaluation else self._best_weights
-            )
+            is_current = best is self.state.final_evaluation
+            weights = self.network.get_weights() if is_current else self._best_weights
             SavedModel(self.files.model, *described, weights, self.passages).write()
             self._in_model_file = best
             accuracy, update = best["dev_accuracy"], best["update"]
@@ -232,19 +227,14 @@ class Run:
         now = time.monotonic()
         self.state.seconds, self._saved_at = self.state.seconds + now - self._saved_at, now
         described = self.network.settings, self.network.vocabulary, self.passages
-        SavedRun(
-            self.files.state, *described, self.state, self.network.get_state(), self._best_weights
-        ).write()
+        arrays = self.network.get_state()
+        SavedRun(self.files.state, *described, self.state, arrays, self._best_weights).write()
         self.files.unsaved.unlink(missing_ok=True)
         write_lines(self.files.metrics, map(json.dumps, self._evaluations))
 
 
 # Schedulers announce the end of a job with the last three.
 STOPS = (signal.SIGINT, signal.SIGHUP, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
-
-
-class Stopped(SystemExit):
-    """Not an Exception, which Theano's optimiser would swallow. The status is the shell's: 128 + signal."""
 
 
 class Stops:
@@ -282,4 +272,5 @@ class Stops:
                 self._stop()
 
     def _stop(self) -> None:
-        raise KeyboardInterrupt if self._received == signal.SIGINT else Stopped(128 + self._received)
+        """Neither is an Exception, which Theano's optimiser would swallow. The status is the shell's."""
+        raise KeyboardInterrupt if self._received == signal.SIGINT else SystemExit(128 + self._received)
