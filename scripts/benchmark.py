@@ -1,4 +1,4 @@
-"""Time our steps and an epoch of news beside PyTorch's, and all else that a user waits for. Prints Markdown.
+"""Time training and prediction beside PyTorch, and everything else that a user waits for. Prints Markdown.
 
 Our side runs on the device that THEANO_FLAGS names. Use an otherwise idle machine.
 """
@@ -10,13 +10,14 @@ from tempfile import TemporaryDirectory
 import joblib
 
 from cloze_reader.common.cli import Parser, as_command, flag_adder, positive
-from scripts.benchmarks import news, steps, waits
+from scripts.benchmarks import epochs, steps, waits
 
 PARTS = {
     "steps": "a step on generated text",
     "epoch": "an epoch of --news",
+    "cbt": "an epoch of --cbt in AoA's recipe",
     "start": "a first run, with compiling",
-    "waits": "loading, answering, baselines, re-ranking and the report, on the sample, --cbt and --news",
+    "waits": "the --waits, on built-in samples and on --cbt, --news and --books",
     "growth": "the re-ranker on more and more of --news",
     "library": "the first update on --books, before and after they are in the cache",
     "daily_mail": "loading and memory at that set's size, which writes 5 GB to the temporary folder",
@@ -30,7 +31,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     flag("parts", "; ".join(map(": ".join, PARTS.items())), list(PARTS), ["steps", "start"], nargs="+")
     flag("cbt", "questions in CBT's format", nargs=2, metavar=("TRAIN", "VALID"))
     flag("news", "questions in the Stanford format", nargs=2, metavar=("TRAIN", "VALID"))
-    flag("books", "a folder of plain-text books", Path)
+    flag("books", "a folder of plain-text books, for the parts library and waits", Path)
+    flag("waits", "which waits to time", waits.GROUPS, waits.GROUPS, nargs="+")
+    flag("earlier", "another checkout, whose theano_backend is also timed in the parts steps and cbt", Path)
     flag(
         "backends",
         "bf16 is fused with --precision bf16",
@@ -47,23 +50,37 @@ def main(argv: Sequence[str] | None = None) -> None:
         parser.error("the parts epoch and growth need --news")
     if "library" in args.parts and not args.books:
         parser.error("the part library needs --books")
+    if "cbt" in args.parts and not args.cbt:
+        parser.error("the part cbt needs --cbt")
+    if args.earlier and not (args.earlier / "theano_backend").is_dir():
+        parser.error(f"--earlier: {args.earlier} has no theano_backend")
+    if args.books and not any(args.books.rglob("*.txt")):
+        parser.error(f"--books: {args.books} has no .txt files")
     sets = {
         name: [Path(path).absolute() for path in paths]
         for name, paths in [("CBT", args.cbt), ("news", args.news)]
         if paths
     }
 
-    if {"steps", "epoch"} & set(args.parts):
+    def systems(folder: Path) -> steps.Systems:
         python = (args.torch_python or steps.torch_environment(args.torch_device)).absolute()
+        if args.earlier:
+            (folder / "theano_backend").symlink_to(args.earlier.absolute() / "theano_backend")
+        return steps.Systems(
+            args.threads, python, args.torch_device, {"earlier": folder} if args.earlier else {}
+        )
+
     for part in args.parts:
         with TemporaryDirectory() as name:
             folder = Path(name)
             if part == "steps":
-                show(steps.table(args.backends, python, args.torch_device, args.threads, args.turns))
+                show(steps.table(args.backends, systems(folder), args.turns))
             elif part == "epoch":
-                show(news.table(sets["news"][0], folder, python, args.torch_device, args.threads, args.turns))
+                show(epochs.news(sets["news"][0], folder, systems(folder), args.turns))
+            elif part == "cbt":
+                show(epochs.cbt(sets["CBT"][0], folder, systems(folder), args.turns))
             elif part == "waits":
-                show(waits.table(sets, folder))
+                show(waits.tables(args.waits, sets, args.books, folder))
             elif part == "growth":
                 show(waits.growth(sets["news"], folder))
             elif part == "library":

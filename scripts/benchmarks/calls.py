@@ -50,6 +50,18 @@ def first_answer() -> Call:
     return lambda: cloze_reader.load().answer(*_texts())
 
 
+def first_news_answer() -> Call:
+    return lambda: cloze_reader.load("news").answer(*_texts())
+
+
+def find_names_in_file() -> Call:
+    return lambda: list(read_examples("valid", find_names=True))
+
+
+def find_names_in_text() -> Call:
+    return lambda: list(read_examples("raw.jsonl", find_names=True))
+
+
 def later_answers() -> Call:
     model, texts = _used_model(), _texts()
     return lambda: [model.answer(*texts) for _ in range(100)]
@@ -64,7 +76,7 @@ def predict_records() -> Call:
 
 
 def predict_on_stories(questions_each: int = 1) -> Call:
-    """The same queries, on documents of the same lengths."""
+    """The queries and the documents' lengths are the same for any `questions_each`."""
     own = sorted({r["document"]: r for r in _records()}.values(), key=lambda r: len(r["document"]))
     own = own[:: max(1, len(own) // QUESTIONS)][:QUESTIONS]
     records = [own[n - n % questions_each] | {"question": r["question"]} for n, r in enumerate(own)]

@@ -1,6 +1,6 @@
 """Our steps, from the corpus to the updated weights or the probabilities.
 
-Usage: READER BACKEND THREADS, and for real news, BATCHES_FILE TRAIN_FILE AIDS
+Usage: READER BACKEND THREADS, and for real questions, BATCHES_FILE TRAIN_FILE AIDS PRESET
 """
 
 import sys
@@ -28,8 +28,8 @@ from scripts.benchmarks.shapes import (
     BATCHES,
     ENTITIES,
     LABELS,
-    NEWS_BATCHES,
     QUESTIONS,
+    SAMPLED_BATCHES,
     SHAPES,
     serve,
     texts,
@@ -51,7 +51,7 @@ def steps(reader: str, backend: str) -> dict[str, Callable[[int], object]]:
     definition = find_reader(settings)
     labels = [UNKNOWN_LABEL, *map(marker, range(LABELS - 1))] if definition.traits.picks_label else []
     words = labels[1:] + [f"w{n}" for n in range(shape.vocabulary - len(labels[1:]))]
-    spelled = np.array(words[len(labels[1:]) :] + labels[1:])  # markers are rare unless planted
+    spelled = np.array(words[len(labels[1:]) :] + labels[1:])  # last, so that few markers are drawn
 
     examples = []
     documents, queries = map(np.concatenate, texts(shape))
@@ -66,7 +66,7 @@ def steps(reader: str, backend: str) -> dict[str, Callable[[int], object]]:
     vocabulary = Vocabulary(words, [], labels, relabelled=bool(labels))
     network = Network(definition, settings, vocabulary, utils.gen_embeddings(vocabulary.ids, shape.embedding))
     batches = BatchMaker(Corpus.of(examples), vocabulary, settings, network.traits)
-    parts = 1 if theano_backend.device_name() == "cpu" else QUESTIONS  # a device's batches do not grow
+    parts = 1 if theano_backend.device_name() == "cpu" else QUESTIONS  # a GPU encodes each copy of a document
     return {
         "train": lambda n: network.train(
             batches.training_batch(numbers[n % BATCHES, :, 0], n), settings.learning_rate
@@ -78,18 +78,20 @@ def steps(reader: str, backend: str) -> dict[str, Callable[[int], object]]:
     }
 
 
-def serve_news(reader: str, batches_file: str, train_file: str, aids: str) -> None:
-    """At the paper's sizes for CNN. The batches that are timed go to a file too, for PyTorch."""
-    settings, training = papers_settings(reader, aids=boolean(aids)), utils.load_corpus(train_file)
+def serve_epoch(reader: str, batches_file: str, train_file: str, aids: str, preset: str) -> None:
+    """The batches that are timed go to a file too, for PyTorch."""
+    settings = papers_settings(reader, aids=boolean(aids), preset=preset)
+    training = utils.load_corpus(train_file)
     definition = find_reader(settings)
     settings = with_sharing_if_useful(settings, definition.traits, training)
     network = main.build_network(definition, settings, training)
     batches = BatchMaker(training, network.vocabulary, settings, network.traits)
     epoch = batches.training_order(0)
-    sample = typical_batches(epoch, training, NEWS_BATCHES)
+    sample = typical_batches(epoch, training, SAMPLED_BATCHES)
 
-    stands_for = len(epoch) / NEWS_BATCHES
-    arrays: dict[str, Any] = {"stands_for": stands_for, "vocabulary": len(network.vocabulary)}
+    stands_for = len(epoch) / SAMPLED_BATCHES
+    shape = 0, 0, len(network.vocabulary), settings.embedding_size, settings.hidden_size
+    arrays: dict[str, Any] = {"stands_for": stands_for, "shape": shape}
     for number, examples in enumerate(sample):
         batch = batches.training_batch(examples, number)
         documents, arrays[f"queries {number}"] = batch.word_ids[batch.document], batch.word_ids[batch.query]
@@ -99,10 +101,12 @@ def serve_news(reader: str, batches_file: str, train_file: str, aids: str) -> No
     np.savez(batches_file, **arrays)
 
     def train(n: int) -> float:
-        update = len(epoch) + n  # the first ones average the weights more often
-        return network.train(batches.training_batch(sample[n % NEWS_BATCHES], update), settings.learning_rate)
+        update = len(epoch) + n  # a run's first updates average the weights more often
+        return network.train(
+            batches.training_batch(sample[n % SAMPLED_BATCHES], update), settings.learning_rate
+        )
 
-    serve({"share_of_epoch": train}, theano_backend.wait_for_device, stands_for)
+    serve({"epoch": train}, theano_backend.wait_for_device, stands_for)
 
 
 if __name__ == "__main__":
@@ -110,7 +114,7 @@ if __name__ == "__main__":
     if sys.argv[2] == "bf16":
         theano_backend.set_precision("bf16")
     if sys.argv[4:]:
-        serve_news(sys.argv[1], *sys.argv[4:])
+        serve_epoch(sys.argv[1], *sys.argv[4:])
     else:
         serve(
             steps(sys.argv[1], "scan" if sys.argv[2] == "scan" else "fused"), theano_backend.wait_for_device

@@ -1,6 +1,6 @@
 """The same steps in PyTorch, on its fastest path.
 
-Runs in its own environment. Usage: READER DEVICE THREADS, and for real news, the BATCHES_FILE of ours.py
+Runs in its own environment. Usage: READER DEVICE THREADS, and for real questions, the BATCHES_FILE of ours.py
 """
 
 import sys
@@ -15,8 +15,8 @@ from scripts.benchmarks.shapes import (
     BATCHES,
     ENTITIES,
     LABELS,
-    NEWS_BATCHES,
     QUESTIONS,
+    SAMPLED_BATCHES,
     SHAPES,
     Shape,
     serve,
@@ -27,7 +27,7 @@ from scripts.benchmarks.shapes import (
 class Reader(nn.Module):
     """Sequences are (length, batch), as nn.GRU prefers. Nothing is masked or packed, which would be slower.
 
-    With `copies`, the documents are distinct, and it gives the one that each query is about.
+    With `copies`, the documents are distinct, and `copies` gives each query's document.
     """
 
     def __init__(self, shape: Shape, sparse: bool):
@@ -56,7 +56,7 @@ class Stanford(Reader):
         self.output = nn.Linear(2 * shape.hidden, LABELS)
 
     def forward(self, document: Tensor, query: Tensor, copies: Tensor | None = None) -> Tensor:
-        # With our aids there is no dropout. PyTorch is spared their guide and Adam, which take time.
+        # With our aids there is no dropout. PyTorch skips the aids' guide loss and Adam, in its favour.
         vectors = self.embed(0.2 if copies is None else 0.0, document, query)
         states = self.encode(vectors[0], copies)
         question = self.bilinear(torch.cat(tuple(self.query(vectors[1])[1]), dim=1))
@@ -125,15 +125,15 @@ def steps(reader: str, device: str) -> dict[str, Callable[[int], object]]:
     return {"train": lambda n: train(*batch(n)), "predict": predict, "predict_several": predict_several}
 
 
-def serve_news(reader: str, device: str, batches_file: str, wait: Callable[[], None]) -> None:
+def serve_epoch(reader: str, device: str, batches_file: str, wait: Callable[[], None]) -> None:
     arrays = dict(np.load(batches_file))
-    _, train = build(reader, SHAPES[reader]._replace(vocabulary=int(arrays["vocabulary"])), device)
+    _, train = build(reader, Shape(*arrays["shape"].tolist()), device)
 
     def step(n: int) -> float:
-        names = (f"{name} {n % NEWS_BATCHES}" for name in ("documents", "queries", "copies"))
+        names = (f"{name} {n % SAMPLED_BATCHES}" for name in ("documents", "queries", "copies"))
         return train(*(arrays[name] for name in names if name in arrays))
 
-    serve({"share_of_epoch": step}, wait, float(arrays["stands_for"]))
+    serve({"epoch": step}, wait, float(arrays["stands_for"]))
 
 
 if __name__ == "__main__":
@@ -143,6 +143,6 @@ if __name__ == "__main__":
     reader, device, _, *batches_file = sys.argv[1:]
     wait = torch.get_device_module(device).synchronize
     if batches_file:
-        serve_news(reader, device, batches_file[0], wait)
+        serve_epoch(reader, device, batches_file[0], wait)
     else:
         serve(steps(reader, device), wait)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 BATCH = 32
-BATCHES = 4  # different ones, taken in turn
-NEWS_BATCHES = 20  # that stand for an epoch of real news; work that is put off recurs within that many
+BATCHES = 4  # different generated batches, taken in turn
+SAMPLED_BATCHES = 20  # stand for a real epoch; the optimiser's deferred updates recur within this many
 QUESTIONS = 4  # on a news article
 ENTITIES = 26  # in a CNN document, on average
 LABELS = 329  # in the CNN training set
@@ -57,7 +57,10 @@ def describe(shape: Shape) -> str:
 
 
 def serve(steps: dict[str, Callable[[int], object]], wait: Callable[[], None], stands_for: float = 1) -> None:
-    """Time one step for each name read, so that the caller can make the systems take turns."""
+    """Time one step for each name on standard input, so that the caller can make the systems take turns.
+
+    Each time is multiplied by `stands_for`: the number of an epoch's batches that a sampled batch represents.
+    """
     for turn, name in enumerate(sys.stdin):
         started = time.perf_counter()
         steps[name.strip()](turn)

@@ -1,12 +1,14 @@
-"""Training and prediction steps: fused, scan and PyTorch, taking turns so that all meet the same machine."""
+"""Training and prediction steps, here and in PyTorch. They take turns, so a busy machine slows all alike."""
 
 import ctypes
+import os
 import subprocess
 import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -24,6 +26,33 @@ WARM_UPS = 2
 STEPS_IN_A_TURN = 3  # the first finds the caches cold, as it would not in training
 # glibc then keeps freed memory, as our kernels ask it to, which spares PyTorch its page faults.
 KEEP_MEMORY = ["MALLOC_MMAP_MAX_=0", "MALLOC_TRIM_THRESHOLD_=4000000000"]
+
+
+@dataclass(frozen=True)
+class Systems:
+    """The commands that start each system's worker."""
+
+    threads: int
+    torch_python: Path
+    torch_device: str
+    earlier: dict[str, Path]  # by name, a folder that holds only another version's theano_backend
+
+    def ours(self, reader: str, backend: str, *real_data: object) -> list:
+        paths = [self.earlier[backend], ROOT] if backend in self.earlier else [ROOT]
+        python = ["env", f"PYTHONPATH={os.pathsep.join(map(str, paths))}", sys.executable, "-P"]
+        return [*python, "-m", "scripts.benchmarks.ours", reader, backend, self.threads, *real_data]
+
+    def pytorch(self, reader: str, *batches_file: Path, tuned: bool = True) -> list:
+        python = ["env", *(KEEP_MEMORY if tuned else []), self.torch_python]
+        return [
+            *python,
+            "-m",
+            "scripts.benchmarks.pytorch",
+            reader,
+            self.torch_device,
+            self.threads,
+            *batches_file,
+        ]
 
 
 def torch_environment(device: str) -> Path:
@@ -55,7 +84,7 @@ def sgemm_peak(threads: int, size: int = 3072) -> float:
 
 @contextmanager
 def workers(commands: dict[str, list]) -> Iterator[Callable[[str, str], float]]:
-    """A function that has a system do a task once, and gives its seconds. Each starts when first asked."""
+    """Gives step(system, task), which returns the task's seconds. A system's process starts on first use."""
     with ExitStack() as stack:
 
         @cache
@@ -90,31 +119,22 @@ def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[s
     return (f"| {' | '.join(cells)} |" for cells in chain([header, ["---"] * len(header)], rows))
 
 
-def table(
-    backends: list[str], torch_python: Path, torch_device: str, threads: int, turns: int
-) -> Iterator[str]:
-    if torch_device == "cpu":
-        yield f"OpenBLAS's best rate on {threads} threads: {sgemm_peak(threads):.0f} GFLOP/s\n"
+def table(backends: list[str], systems: Systems, turns: int) -> Iterator[str]:
+    on_cpu = systems.torch_device == "cpu"
+    if on_cpu:
+        peak = sgemm_peak(systems.threads)
+        yield f"OpenBLAS's best rate on {systems.threads} threads: {peak:.0f} GFLOP/s\n"
     for reader, shape in SHAPES.items():
         yield f"A batch at the {reader} shape has {describe(shape)}.\n"
-    rivals: dict[str, list[str]] = {"PyTorch": []}
-    if torch_device == "cpu":
-        rivals["PyTorch tuned"] = KEEP_MEMORY
-    systems = [*backends, *rivals]
+    torches = {"PyTorch": False} | ({"PyTorch tuned": True} if on_cpu else {})
+    rivals = [*systems.earlier, *torches]
     compared = [(rival, backend) for rival in rivals for backend in backends if backend != "scan"]
-    columns = ["Seconds a step", *systems, *map(" ÷ ".join, compared)]
-    yield from markdown(columns, [])
+    yield from markdown(["Seconds a step", *backends, *rivals, *map(" ÷ ".join, compared)], [])
     for reader in SHAPES:
-        commands: dict[str, list] = {
-            backend: [sys.executable, "-m", "scripts.benchmarks.ours", reader, backend, str(threads)]
-            for backend in backends
-        }
-        pytorch = [torch_python, "-m", "scripts.benchmarks.pytorch", reader, torch_device, str(threads)]
-        commands |= {rival: ["env", *settings, *pytorch] for rival, settings in rivals.items()}
-        # A card in exclusive mode admits one process, so there each system finishes before the next starts.
-        groups = [commands] if torch_device == "cpu" else [{name: commands[name]} for name in commands]
-        seconds = {key: value for group in groups for key, value in time_steps(group, turns).items()}
+        commands = {name: systems.ours(reader, name) for name in [*backends, *systems.earlier]}
+        commands |= {name: systems.pytorch(reader, tuned=tuned) for name, tuned in torches.items()}
+        seconds = time_steps(commands, turns)
         for task, title in TASKS.items():
-            cells = [f"{seconds[task, system]:.3f}" for system in systems]
+            cells = [f"{seconds[task, system]:.3f}" for system in commands]
             cells += [f"{seconds[task, rival] / seconds[task, ours]:.2f}×" for rival, ours in compared]
             yield f"| {reader}, {title} | {' | '.join(cells)} |"

@@ -1,15 +1,19 @@
 """What a user waits for besides training steps. Each figure comes from a process of its own."""
 
+import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
 from xopen import xopen
@@ -24,73 +28,150 @@ from scripts.benchmarks.steps import ROOT, markdown
 
 DAILY_MAIL_QUESTIONS, DAILY_MAIL_ARTICLES, DAILY_MAIL_VOCABULARY = 880_000, 197_000, 208_000
 LOAD = "import sys, utils; utils.load_data(sys.argv[1], cache_dir=sys.argv[2])"
-TINY_RUN = "main.py --reader aoa --embedding_size 128 --hidden_size 8 --max_updates 1 --max_dev 10"
+LONG_ARTICLE = 20_000  # characters
 NAMES = ("train", "valid")
 
 
-def table(sets: dict[str, list[Path]], folder: Path) -> Iterator[str]:
+class Wait(NamedTuple):
+    """One row of a table. It runs in a folder that holds the files that it names."""
+
+    group: str  # as --waits names it
+    title: str
+    command: str = ""  # Python's arguments
+    call: str = ""  # a function of calls.py
+    needs: str = ""  # a command that has to run first, and is not timed
+
+
+DATA = "--train_file train --dev_file valid"
+TINY_RUN = f"-m main --reader aoa --embedding_size 128 --hidden_size 8 --max_updates 1 --max_dev 10 {DATA}"
+ANSWERS = "--dev_file valid --predictions_file"
+PREDICT = f"-m main --test_only --pre_trained {shlex.quote(str(SMALL_MODEL))} {ANSWERS} predictions"
+RERANKER = f"--reranker reranker {ANSWERS} predictions"
+FILL_CACHE = """-c 'import utils; utils.load_corpus("train"), utils.load_corpus("valid")'"""
+ASK = "-m ask --document story.txt --question {question}"
+CLASSIFIER = "-m cloze_reader.classifier"
+
+ON_QUESTIONS = [
+    Wait("loading", "First load", TINY_RUN, "first_load"),
+    Wait("loading", "Cached load", TINY_RUN, "cached_load"),
+    Wait("loading", "Overlap log", call="overlap_log"),
+    Wait("loading", "Counted vectors", f"{TINY_RUN} --count_vectors", "counted_vectors"),
+    Wait("answering", "First answer", ASK, "first_answer"),
+    Wait("answering", "100 later answers", call="later_answers"),
+    Wait("predicting", "Predicting the validation file", PREDICT, "predict_file", FILL_CACHE),
+    Wait("predicting", "The same from records", call="predict_records"),
+    Wait("predicting", "400 records, one to a document", call="predict_on_stories"),
+    Wait("predicting", "400 records, four to a document", call="predict_on_shared_stories"),
+    Wait("names", "Reading the validation file and finding its names", call="find_names_in_file"),
+    *(
+        Wait("baselines", f"`{name}`", f"-m cloze_reader.baselines --method {name} {ANSWERS} {name}")
+        for name in METHODS
+    ),
+    Wait(
+        "classifier", "Training the classifier", f"{CLASSIFIER} {DATA} --model_file trees", needs=FILL_CACHE
+    ),
+    Wait(
+        "classifier",
+        "The classifier's predictions",
+        f"{CLASSIFIER} --test_only --pre_trained trees {ANSWERS} ranked",
+    ),
+    Wait(
+        "kneser_ney",
+        "`rerank baseline`",
+        f"-m rerank baseline {DATA} --predictions_file kneser_ney",
+        needs=FILL_CACHE,
+    ),
+    Wait("reranking", "`rerank train`", f"-m rerank train --train_file train {RERANKER}", needs=PREDICT),
+    Wait("reranking", "`rerank apply`", f"-m rerank apply {RERANKER} --output_file reranked", "rerank"),
+    Wait("reranking", "The report", f"-m cloze_reader.report {ANSWERS} predictions reranked"),
+]
+ON_RAW_TEXT = [
+    Wait("names", "Finding one text's names", call="find_names_in_text"),
+    Wait("ask_news", "`ask.py --pre_trained news`", f"{ASK} --pre_trained news", "first_news_answer"),
+]
+ON_BOOKS = [
+    Wait(
+        "make_cloze",
+        "`make_cloze.py`",
+        "-m scripts.make_cloze --books_dir books --out_dir questions --held_out 0",
+    )
+]
+GROUPS = list(dict.fromkeys(wait.group for wait in ON_QUESTIONS + ON_RAW_TEXT + ON_BOOKS))
+
+
+def tables(groups: list[str], sets: dict[str, list[Path]], books: Path | None, folder: Path) -> Iterator[str]:
+    """The waits of the chosen groups, in one table for each kind of input."""
     write_sample(folder, 1000, 500, 1)
-    columns = {}
-    for name, paths in ({"Sample": [folder / f"{name}.txt" for name in NAMES]} | sets).items():
-        (folder / name).mkdir()
-        columns[name] = dict(_waits(paths, folder / name))
-    rows = [[row, *(own[row] for own in columns.values())] for row in columns["Sample"]]
-    yield from markdown(["Seconds: command / Python", *columns], rows)
+    sets = {"Sample": [folder / f"{name}.txt" for name in NAMES]} | sets
+    texts = {"An article": (ROOT / "data/article.txt").read_text("utf-8")}
+    shelves = {}
+    if books:
+        paths = sorted(books.rglob("*.txt"), key=lambda path: path.stat().st_size)
+        longest = paths[-1].read_text("utf-8", "replace")
+        texts |= {f"{len(text.split()):,} words": text for text in (longest[:LONG_ARTICLE], longest)}
+        shelves = {"One book": [paths[len(paths) // 2]], f"{len(paths)} books": paths}
+
+    kinds: list[tuple[list[Wait], dict, Callable]] = [
+        (ON_QUESTIONS, sets, _put_questions),
+        (ON_RAW_TEXT, texts, _put_text),
+        (ON_BOOKS, shelves, _put_books),
+    ]
+    for waits, inputs, put in kinds:
+        if (chosen := [wait for wait in waits if wait.group in groups]) and inputs:
+            columns = []
+            for source in inputs.values():
+                with TemporaryDirectory(dir=folder) as name:
+                    put(source, Path(name))
+                    columns.append([_measure(wait, Path(name)) for wait in chosen])
+            titles = [wait.title for wait in chosen]
+            yield from markdown(["Seconds: command / Python", *inputs], zip(titles, *columns, strict=True))
+            yield ""
 
 
-def _waits(paths: Sequence[Path], folder: Path) -> Iterator[tuple[str, str]]:
+def _put_questions(paths: Sequence[Path], folder: Path) -> None:
     for name, path in zip(NAMES, paths, strict=True):
         with xopen(path, "rb") as packed, (folder / name).open("wb") as file:
             shutil.copyfileobj(packed, file)
     example = next(read_examples(folder / "valid"))
-    (folder / "story.txt").write_text(" ".join(example.tokens), "utf-8")
-    (folder / "question.txt").write_text(question := " ".join(example.query) or GAP, "utf-8")
+    _put_text(" ".join(example.tokens), folder, " ".join(example.query) or GAP)
 
-    train, answers = (
-        ["--train_file", "train", "--dev_file", "valid"],
-        ["--dev_file", "valid", "--predictions_file"],
-    )
-    tiny, ours = [*_script(TINY_RUN), *train], [*answers, "predictions"]
-    ask, test = (
-        _script("ask.py --document story.txt --question"),
-        _script("main.py --test_only --pre_trained"),
-    )
-    baseline, rerank = ["-m", "cloze_reader.baselines", "--method"], ["--reranker", "reranker", *ours]
-    rows: dict[str, tuple[list, str]] = {  # a command, and a function of calls.py
-        "First load": (tiny, "first_load"),
-        "Cached load": (tiny, "cached_load"),
-        "Overlap log": ([], "overlap_log"),
-        "Counted vectors": ([*tiny, "--count_vectors"], "counted_vectors"),
-        "First answer": ([*ask, question], "first_answer"),
-        "100 later answers": ([], "later_answers"),
-        "Predicting the validation file": ([*test, SMALL_MODEL, *ours], "predict_file"),
-        "The same from records": ([], "predict_records"),
-        "400 records, one to a document": ([], "predict_on_stories"),
-        "400 records, four to a document": ([], "predict_on_shared_stories"),
-        **{f"`{method}`": ([*baseline, method, *answers, method], "") for method in METHODS},
-        "`rerank baseline`": (["-m", "rerank", "baseline", *train, "--predictions_file", "kneser_ney"], ""),
-        "`rerank train`": (["-m", "rerank", "train", "--train_file", "train", *rerank], ""),
-        "`rerank apply`": (["-m", "rerank", "apply", *rerank, "--output_file", "reranked"], "rerank"),
-        "The report": (["-m", "cloze_reader.report", *ours, "reranked"], ""),
-    }
-    place: dict = {"cwd": folder, "CLOZE_READER_CACHE": str(folder / "cache"), "PYTHONPATH": str(ROOT)}
-    for row, (command, call) in rows.items():
-        cells = [_seconds(_run(*command, **place)[0]) if command else "–", "–"]
-        if call:
-            _run("-m", "scripts.benchmarks.calls", call, **place)
-            cells[1] = _seconds(float((folder / "seconds").read_text()))
-        yield row, " / ".join(cells)
+
+def _put_text(text: str, folder: Path, question: str = f"{GAP} promises free travel for children.") -> None:
+    (folder / "story.txt").write_text(text, "utf-8")
+    (folder / "question.txt").write_text(question, "utf-8")
+    (folder / "raw.jsonl").write_text(json.dumps({"document": text, "question": question}))
+
+
+def _put_books(paths: Sequence[Path], folder: Path) -> None:
+    _put_text("", folder)
+    (folder / "books").mkdir()
+    for number, path in enumerate(paths):
+        shutil.copy(path, folder / "books" / f"{number}.txt")
+
+
+def _measure(wait: Wait, folder: Path) -> str:
+    question = (folder / "question.txt").read_text("utf-8")
+
+    def run(command: str) -> float:
+        arguments = [question if word == "{question}" else word for word in shlex.split(command)]
+        return _run(*arguments, cwd=folder, CLOZE_READER_CACHE=str(folder / "cache"), PYTHONPATH=str(ROOT))[0]
+
+    if wait.needs:
+        run(wait.needs)
+    cells = [_seconds(run(wait.command)) if wait.command else "–", "–"]
+    if wait.call:
+        run(f"-m scripts.benchmarks.calls {wait.call}")
+        cells[1] = _seconds(float((folder / "seconds").read_text()))
+    return " / ".join(cells)
 
 
 def growth(paths: Sequence[Path], folder: Path) -> Iterator[str]:
-    """The frequency baseline stands in for a reader, as the work is the same."""
+    """`rerank train` on growing parts of a file. It re-ranks a baseline, which costs as much as a reader."""
     train, valid = paths
     given = ["--dev_file", valid, "--predictions_file", folder / "predictions"]
     _run("-m", "cloze_reader.baselines", "--method", "frequency", *given)
     with xopen(train, "rb") as lines:
-        ends = [
-            number for number, line in enumerate(lines) if not line.strip()
-        ]  # a blank line ends a question
+        ends = [number for number, line in enumerate(lines) if not line.strip()]  # of the questions
 
     def row(divisor: int) -> list[str]:
         questions = len(ends) // divisor
@@ -120,9 +201,8 @@ def start_up(folder: Path) -> Iterator[str]:
 
 def library(books: Path, folder: Path) -> Iterator[str]:
     """The memory is the main process's. Each process that tags books holds only one of them."""
-    command = _script(
-        "main.py --reader aoa --preset laptop --max_words 40000 --batch_size 128 --max_updates 1"
-    )
+    command = ["main.py", "--reader", "aoa", "--preset", "laptop", "--max_updates", 1]
+    command += ["--max_words", 40_000, "--batch_size", 128]
     command += ["--train_file", books, "--dev_fraction", 0.05, "--max_dev", 100]
     command += ["--model_file", folder / "model", "--cache_dir", folder / "cache"]
 
@@ -174,13 +254,8 @@ def _write_news(path: Path, questions: int) -> int:
     return tokens
 
 
-def _script(command: str) -> list:
-    name, *flags = command.split()
-    return [ROOT / name, *flags]
-
-
 def _run(*arguments: object, cwd: Path = ROOT, **environment: str) -> tuple[float, int]:
-    """Seconds, and the most bytes held that no file backs (on Linux; sampled every 20 ms)."""
+    """Seconds, and the peak memory in bytes, without mapped files (on Linux; sampled every 20 ms)."""
     started, memory = time.perf_counter(), 0
     options: dict = {"cwd": cwd, "env": os.environ | environment, "stdout": subprocess.DEVNULL}
     process = subprocess.Popen([sys.executable, *map(str, arguments)], **options)
