@@ -1,4 +1,4 @@
-"""The only code that knows Theano's age or the hardware. Importing it makes `import theano, lasagne` work.
+"""Runs Theano on a current Python, with fast CPU and GPU kernels. Import it before Theano or Lasagne.
 
 The names below serve the layers and the library; they are not part of the public interface.
 """

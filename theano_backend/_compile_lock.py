@@ -1,7 +1,7 @@
 """A stand-in for theano.gof.compilelock.
 
 Theano's lock is a folder that outlives a killed process, and that others poll every 5 to 10 seconds.
-The system releases this one when its holder dies.
+This file lock is released by the operating system when its process dies.
 """
 
 from collections.abc import Iterator

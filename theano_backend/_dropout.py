@@ -1,4 +1,4 @@
-"""Dropout whose random numbers cost almost nothing, and whose whole state is one integer."""
+"""Dropout with hashed masks: they are quick to make, and one integer seed is all that a checkpoint saves."""
 
 import numpy as np
 
@@ -37,9 +37,9 @@ class Dropout(theano.Op):
 
 
 class DropoutLayer(lasagne.layers.DropoutLayer):
-    """Lasagne's layer on the op above. `seed` advances by one at every call of a compiled function.
+    """Lasagne's layer with our Dropout op. `seed` advances by one at every call of a compiled function.
 
-    With `whole_rows`, the elements along the last axis share one draw: in a table of vectors, a word's.
+    With `whole_rows`, the elements along the last axis are dropped together: in embeddings, whole words.
     """
 
     def __init__(

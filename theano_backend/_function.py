@@ -32,7 +32,7 @@ _KERNELS: dict[type, Callable[..., Array]] = {
     subtensor.AdvancedIncSubtensor1: _kernels.add_rows,
 }
 
-# Ops whose Python form is one NumPy call.
+# Ops whose Python implementation is one NumPy call, so that compiling them gains nothing.
 _NUMPY_OPS = (
     *(T.DimShuffle, T.Reshape, T.Flatten, T.Rebroadcast, T.Join, T.Split, T.Alloc, T.ARange),
     *(T.Subtensor, T.IncSubtensor, subtensor.AdvancedSubtensor1, T.elemwise.CAReduce, T.MaxAndArgmax),
@@ -48,9 +48,10 @@ _rewrites.register()
 def function(
     inputs: list[Tensor], outputs: list[Tensor], updates: dict | None = None, share_texts: bool = False
 ) -> Callable[..., Any]:
-    """Like theano.function. Graphs with `scan` and a user's own mode get Theano's usual treatment.
+    """Like theano.function. Theano compiles as usual if the graph has a `scan`, or the user set a mode.
 
-    With `share_texts`, training too encodes a text once for all the rows of a batch that have it.
+    Prediction encodes a text only once, however many rows of a batch hold it. With `share_texts`, so does
+    training.
     """
     build = partial(
         theano.function, inputs, outputs, updates=updates, accept_inplace=True, on_unused_input="ignore"
@@ -67,11 +68,13 @@ def function(
     # These rewrites only prepare ops for the C++ compiler.
     optimizer = theano.compile.get_default_mode().excluding("fusion", "inplace", "BlasOpt").provided_optimizer
     optimizer = optimizer.including(_rewrites.SHARING) if share_texts else optimizer
-    with compiling, theano.change_flags(cxx=""):  # or folding a constant would compile its op
+    with compiling, theano.change_flags(cxx=""):  # else constant folding would call the C++ compiler
         return build(mode=theano.Mode(_Linker(use_cloop=False, c_thunks=False), optimizer))
 
 
 class _Linker(VM_Linker):
+    """Chooses how each op runs: on one of our kernels, on NumPy, or as Theano's compiled C."""
+
     def make_vm(
         self,
         nodes: list[theano.Apply],
@@ -90,7 +93,7 @@ class _Linker(VM_Linker):
             elif isinstance(node.op, _NUMPY_OPS) or _has_ufunc(node):
                 continue
             else:
-                # By now Theano has moved some scalars in `storage_map` to cells that no thunk reads.
+                # `storage_map` is out of date for some scalars, so use the Python thunk's storage cells.
                 cells = zip(node.inputs + node.outputs, in_python.inputs + in_python.outputs, strict=True)
                 with theano.change_flags(cxx=_COMPILER):
                     thunk = node.op.make_thunk(node, dict(cells), compute_map, [])

@@ -1,4 +1,4 @@
-"""The CPU kernels as functions of NumPy arrays. Shapes and indices are checked here; C trusts them."""
+"""The CPU kernels as functions of NumPy arrays. Shapes and indices are checked here, and not in C++."""
 
 import ctypes
 import math
@@ -42,7 +42,7 @@ def dense(array: Array) -> Array:
 
 
 def empty(*shape: int) -> Array:
-    """An array that starts on a cache line, so that no vector straddles two."""
+    """An array that starts on a cache line, so that no SIMD load crosses into a second line."""
     size = math.prod(shape)
     spare = np.empty(size + 16, np.float32)
     start = -spare.ctypes.data % 64 // 4
@@ -90,7 +90,7 @@ def batched_product(a: Array, b: Array, a_rows: Array | None = None, b_rows: Arr
 
 
 def summed_products(a: Array, b: Array, groups: Array) -> Array:
-    """(n, M, K) and (n, K, N) give the sum of their products for each group, whose numbers leave none out.
+    """(n, M, K) and (n, K, N) give the sum of their products for each group. Groups are 0, 1, 2 and so on.
 
     Σ_r a_r b_r = [a_1 a_2 …] [b_1; b_2; …], so a group takes one product.
     Columns of `a` that are all zero, as a gradient's are on padding, are left out.

@@ -29,7 +29,7 @@ log = logging.getLogger("cloze_reader.compiler")
 
 @contextmanager
 def patiently(message: str) -> Iterator[None]:
-    """Log what is going on, if it takes long."""
+    """Log the message if the block takes longer than SILENT_SECONDS."""
     timer = threading.Timer(SILENT_SECONDS, log.info, [message])
     timer.start()
     try:
@@ -48,7 +48,7 @@ def library() -> ctypes.CDLL:
 
 
 def set_threads(count: int | None = None) -> int:
-    """Set the threads of the kernels and the BLAS; by default, all that affinity and CPU quota allow."""
+    """Set the threads of the kernels and the BLAS; by default, one for each core that we may use."""
     count = count or joblib.cpu_count()
     library().set_threads(ctypes.c_int64(count))
     scipy_openblas32.dll.scipy_openblas_set_num_threads(count)
@@ -88,7 +88,7 @@ def _build() -> Path:
             compiler(target, *list_macros)
             command.append(target)
             break
-    # The compiler's macros name the instruction set, so unlike machines can share a home folder.
+    # The compiler's macros name the instruction set, so different processors can share a compile folder.
     macros = b"".join(sorted(compiler(*list_macros).splitlines()))
     sources = b"".join(path.read_bytes() for path in sorted(SOURCES.iterdir()))
     key = hashlib.sha256(shlex.join(command).encode() + macros + sources).hexdigest()[:16]

@@ -13,7 +13,8 @@ from theano.gradient import DisconnectedType, grad_undefined
 
 Tensor: TypeAlias = T.TensorVariable
 
-# Blocks of H floats: gates, biases with peepholes, and values saved for each token. See kernels/cells.h.
+# How many blocks of H floats a cell has for its gates, for its biases and peepholes, and for the activations
+# that each token saves. H is the hidden size, and E the input size. See kernels/cells.h.
 BLOCKS = {"gru": (3, 3, 4), "lstm": (4, 7, 5)}
 
 
@@ -38,7 +39,7 @@ def in_fours(items: Sequence[Any]) -> list[Sequence[Any]]:
 
 
 class _RecurrentOp(theano.Op):
-    """`backwards` has an entry for each direction; `clip`, maybe infinite, bounds the gates' gradients.
+    """`backwards` has an entry for each direction; `clip` bounds the gates' gradients, and may be infinite.
 
     Each x is (batch, time, E). Or one more input gives the tokens' word numbers, and each x is (words, E):
     _rewrites.py makes that form, for the CPU. It may have a `dropout` rate, and then ends with a seed for
@@ -137,7 +138,7 @@ class RecurrenceGradient(_RecurrentOp):
 
 
 class Inference(_RecurrentOp):
-    """Recurrence when no gradient follows: it saves nothing."""
+    """A Recurrence for prediction, which saves no activations."""
 
     def make_node(self, *inputs: Tensor) -> theano.Apply:
         return theano.Apply(self, list(inputs), [T.ftensor3()])

@@ -1,4 +1,4 @@
-"""Lasagne's GRU and LSTM as version 0.2 defines them, each on `scan` and on the fused op."""
+"""Lasagne's GRU and LSTM as version 0.2 defines them, each with a `scan` form and a fused one."""
 
 import math
 from collections.abc import Callable

@@ -1,6 +1,6 @@
 """Rewrites of a finished graph that leave out repeated work. The layers keep their plain expressions.
 
-Each looks for one pattern, and leaves any other graph as it is, so a changed equation is never wrong.
+Each matches one pattern and leaves any other graph alone, so a changed equation still gives right results.
 """
 
 from functools import reduce
@@ -21,14 +21,14 @@ from theano.gof.opt import in2out
 from theano.scan_module.scan_utils import equal_computations
 from theano.tensor.subtensor import AdvancedIncSubtensor1, AdvancedSubtensor1
 
-SHARING = "cloze_sharing"  # the tag of the one rewrite that must be asked for
+SHARING = "cloze_sharing"  # the tag of train_on_each_text_once, which is off by default
 _COLUMNS = T.TensorType("float32", [False, False, True])  # (batch, M, 1)
 _ROWS = T.TensorType("float32", [False, True, False])  # (batch, 1, N)
 MOST_SPARSE_DROPOUT = 0.25  # by a rate of 0.3, dense products for each token are as fast as corrections
 
 
 def register() -> None:
-    """In this order, after Theano's own rewrites. A move to a GPU (48.5) leaves none of the patterns."""
+    """They run in this order, after Theano's own. None matches on a GPU, where the graph moves at 48.5."""
     rewrites = [
         encode_each_text_once,
         project_each_word_once,
@@ -155,9 +155,10 @@ def encode_each_text_once(node: theano.Apply) -> dict | None:
 
 @local_optimizer([RecurrenceGradient])
 def train_on_each_text_once(node: theano.Apply) -> dict | None:
-    """The same in training, for an encoder that reads words: its gradients are linear in those of its states.
+    """Encode each text once in training too, by summing the gradients of its copies' states.
 
-    It must be asked for. It adds in another order, and a bound on the gates' gradients then meets their sum.
+    It is off by default because it changes results: sums have another order, and clipping inside the cell
+    applies to the summed gradient.
     """
     if type(node.op) is not RecurrenceGradient or node.inputs[4].ndim != 2 or node.op.dropout:
         return None
@@ -175,6 +176,7 @@ def train_on_each_text_once(node: theano.Apply) -> dict | None:
 
 @local_optimizer([T.blas.BatchedDot])
 def multiply_without_copies(node: theano.Apply) -> list[Tensor] | None:
+    """A product can read a shared document's states directly, with no copy for each question."""
     if type(node.op) is not T.blas.BatchedDot or any(x.dtype != "float32" for x in node.inputs):
         return None
     for side, factor in enumerate(node.inputs):
@@ -214,7 +216,7 @@ class Lookup(NamedTuple):
 
 
 class DistinctWords(theano.Op):
-    """(word numbers, the size of their table) -> (the distinct ones, each token's place among those)."""
+    """(word numbers, the size of their table) -> (the distinct words, each token's index among them)."""
 
     __props__ = ()
 
@@ -236,7 +238,7 @@ def project_each_word_once(node: theano.Apply) -> list[Tensor] | None:
 
 @local_optimizer([AdvancedIncSubtensor1])
 def sum_gradients_by_word(node: theano.Apply) -> dict | None:
-    """Where the tokens' gradients only go to be summed by word, sum the gates' gradients by word first."""
+    """If the tokens' gradients are only used in a sum by word, sum the gates' gradients by word first."""
     if type(node.op) is not AdvancedIncSubtensor1 or node.op.set_instead_of_inc:
         return None
     d_table, d_tokens, words = node.inputs
@@ -282,6 +284,7 @@ def _by_word(inputs: list[Tensor], lookup: Lookup) -> tuple[list[Tensor], Tensor
 
 @local_optimizer([Recurrence])
 def save_nothing(node: theano.Apply) -> dict | None:
+    """If no gradient reads the activations, do not save them."""
     if type(node.op) is not Recurrence or node.outputs[1].clients:
         return None
     return {node.outputs[0]: Inference(*node.op._props())(*node.inputs)}

@@ -57,9 +57,9 @@ def start() -> None:
 
 
 def _spare_compile_folder() -> Path | None:
-    """If Theano's usual one cannot be written, a temporary one, with a theanorc that names it.
+    """A temporary compile folder, with a theanorc that names it, if ~/.theano cannot be written.
 
-    It is new for each process: code is loaded from it, and anyone could prepare a folder with a known name.
+    It is new for each process: with a fixed name, another user could put code there for us to load.
     """
     usual = os.path.expanduser("~/.theano")  # noqa: PTH111 (pathlib's fails for a user with no home)
     nearest = usual if os.path.lexists(usual) else Path(usual).parent

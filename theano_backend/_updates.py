@@ -19,7 +19,7 @@ from theano_backend._recurrence import Tensor
 import theano
 import theano.tensor as T
 
-# In the order of kernels/optimisers.h; a rule's place is also its number of running means.
+# In the order of kernels/optimisers.h; a rule's index is also its number of running means.
 RULES = ("sgd", "rmsprop", "adam")
 
 
@@ -33,23 +33,23 @@ class _Parameter(ctypes.Structure):
 
 
 class Backlog:
-    """The steps that the rows of one table have still to take.
+    """Deferred optimiser steps, for the rows of an embedding table that recent batches did not use.
 
-    Adam and RMSProp change every row at every step, which for a large vocabulary waits on memory. Without L2,
-    a row that has no gradient depends on nothing but the rate. So it can take several steps later, while it
-    is in cache, with exactly the same result. Whoever reads rows must `catch_up` first.
+    Adam and RMSProp change every row at every step, which is slow for a large vocabulary. Without L2,
+    the step of a row with no gradient depends only on the learning rate. So the row can take several steps
+    later, while it is in cache, with exactly the same result. Call `catch_up` before reading any rows.
     """
 
-    LONGEST = 20  # steps
+    LONGEST = 20  # deferred steps, after which all rows catch up
 
     def __init__(self, table: Tensor):
         self.table = table
         self.rule, self.means = "sgd", list[Tensor]()  # set by fused_updates
-        self._rates: list[float] = []
-        self._done = np.zeros(len(table.get_value(borrow=True)), np.int64)  # of those, by row
+        self._rates: list[float] = []  # the learning rate of each deferred step
+        self._done = np.zeros(len(table.get_value(borrow=True)), np.int64)  # steps that each row has taken
 
     def catch_up(self, rows: Array | None = None) -> None:
-        """These rows; by default, all."""
+        """Apply the deferred steps to these rows, or by default to all."""
         if not self._rates:
             return
         everything = rows is None or len(self._rates) >= self.LONGEST
@@ -71,7 +71,7 @@ class Backlog:
             self._rates.clear()
 
     def note(self, rate: float, rows: Array) -> None:
-        """A step that only these rows have taken."""
+        """Record a step that these rows have taken, and that is deferred for all others."""
         self._rates.append(rate)
         self._done[rows] = len(self._rates)
 
@@ -141,8 +141,8 @@ class Update(theano.Op):
 
 
 class _UpdateInPlace(theano.gof.Optimizer):
-    """Once an op overwrites its inputs, Theano checks the graph's order after every rewrite, in a time that
-    grows with the square of the number of parameters. So this comes last."""
+    """Lets Update overwrite the weights. This is the last rewrite, since from then on Theano checks the
+    graph's order after every rewrite, in a time that grows with the square of the number of parameters."""
 
     def apply(self, fgraph: theano.gof.FunctionGraph) -> None:
         for node in [node for node in fgraph.apply_nodes if type(node.op) is Update]:
@@ -155,7 +155,7 @@ class _UpdateInPlace(theano.gof.Optimizer):
             fgraph.replace_all_validate(list(pairs), reason="update in place")
 
 
-# A move to a GPU (48.5) needs it done.
+# On a GPU it must come before the move to the device, at position 48.5.
 _position = 100.1 if theano.config.device == "cpu" else 48.4
 theano.compile.optdb.register("cloze_in_place", _UpdateInPlace(), _position, "fast_run", "fast_compile")
 
@@ -192,7 +192,7 @@ def fused_updates(
     """The updates of `lasagne.updates.<rule>`, with the same state in the same order.
 
     Each gradient first gains l2[i] * params[i], and all are scaled to a norm of at most `max_norm`,
-    unless that is 0. The `backlog` is used if its table can wait.
+    unless that is 0. The `backlog` defers its table's steps where that changes no result.
     """
     steps = theano.shared(np.float32(0))
     inputs, changed, sparse, backlogs = [steps + np.float32(1), rate], [], [], []
@@ -229,7 +229,7 @@ def _as_rows(gradient: Tensor) -> list[Tensor] | None:
 
 
 def _gradient_rows(weights: Array, gradient: Array, rows: Array | None = None) -> tuple[Array, Array | None]:
-    """The gradient with repeated rows summed, and each weight row's place in it."""
+    """The gradient with repeated rows summed, and each weight row's index in it, or -1."""
     if rows is None:
         expect_shape(gradient, weights.shape)
         return dense(gradient), None

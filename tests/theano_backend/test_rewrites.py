@@ -317,7 +317,7 @@ def test_training_encodes_a_document_once_only_if_asked(reader, share, rows):
         network.train(batch_of(NEWS, network), 0.1)
     problems = [
         one.args[1] for one in call.call_args_list
-    ]  # forward and back, for the document and the query
+    ]  # forward and backward, for the document and the query
     assert len(problems) == 4 and {(problem.batch, problem.time) for problem in problems} == rows
 
 

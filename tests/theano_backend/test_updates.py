@@ -30,7 +30,7 @@ def test_fused_updates_are_lasagnes(optimizer, l2, grad_clipping, whole_words):
     def train():
         options = {"optimizer": optimizer, "l2": l2, "grad_clipping": grad_clipping}
         network = network_for(CORPUS, "aoa", dropout_rate=0.2, word_dropout=whole_words, **options)
-        # A word's means move in the steps that lack it, too.
+        # A word's running means also change in the steps whose batch lacks it.
         for step, examples in enumerate([(0, 1), (2,), (2,), (0,)]):
             network.train(batch_of(CORPUS, network, *examples), 0.05 / (1 + step))
         return network.get_state()
@@ -58,7 +58,9 @@ def test_rows_that_wait_for_their_steps_end_bit_for_bit_as_if_they_had_not(optim
         return seen, network.get_state()
 
     waiting, prompt = (network_for(CORPUS, "as", optimizer=optimizer, embedding_size=19) for _ in range(2))
-    prompt._backlog = Backlog(theano.shared(np.zeros((1, 1))))  # of no table of its own
+    prompt._backlog = Backlog(
+        theano.shared(np.zeros((1, 1)))
+    )  # of another table, so that nothing is deferred
     with patch.object(Backlog, "note", autospec=True, side_effect=Backlog.note) as note:
         np.testing.assert_equal(train(waiting), train(prompt))
     assert note.call_count == len(steps) - steps.count("read")

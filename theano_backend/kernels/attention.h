@@ -1,4 +1,4 @@
-// Batched products and the softmax: what attention is made of.
+// Batched products and the softmax: the operations of attention.
 #pragma once
 #include <cmath>
 
@@ -56,7 +56,7 @@ struct Extent {
 };
 
 // c[i] = a[a_rows[i]] b[b_rows[i]], for (any, M, K) and (any, K, N) arrays with any steps. K is at least 1.
-// With `depths`, each product has a K of its own, up to that one, and no two have the same b_rows.
+// With `depths`, product i has the inner size depths[i] <= K, and no two products may have the same b_rows.
 extern "C" void product(Index count, Index M, Index K, Index N, const float* a, const Index* a_rows, const Index* a_steps,
                         const float* b, const Index* b_rows, const Index* b_steps, const Index* depths, float* c) {
     const Index block = 768, blocks = ceil_div(M, block), cached = 192;
@@ -80,7 +80,8 @@ extern "C" void product(Index count, Index M, Index K, Index N, const float* a, 
     // A run of products with the same right-hand side packs it once.
     std::vector<Index> runs;
     for (Index i = 0; i <= count; i++)
-        if (i == 0 || i == count || !of_matrices || b_rows[i] != b_rows[i - 1] || (i - runs.back()) * M >= block) runs.push_back(i);
+        if (i == 0 || i == count || !of_matrices || b_rows[i] != b_rows[i - 1] || (i - runs.back()) * M >= block)
+            runs.push_back(i);
     // A task is a block of rows and a strip of columns, which stays in cache from its packing to its use.
     const Index strip = use_bf16 || M == 1 ? N : std::min<Index>(N, 128), strips = ceil_div(N, strip), parts = blocks * strips;
     const Index tasks = (runs.size() - 1) * parts, work = count * M * K * ceil_div(N, 16) / 4;

@@ -1,5 +1,5 @@
-// bfloat16, a float's upper half. Two of them share a float's place, and one instruction multiplies
-// both and adds the products in float32, so a product is taken over half as many places.
+// bfloat16 is the upper half of a float32. We store a pair of them in each float. One instruction multiplies
+// two pairs and adds both products in float32, which halves the steps of a matrix product.
 #pragma once
 #include "simd.h"
 

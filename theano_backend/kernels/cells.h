@@ -11,7 +11,7 @@ struct Forward {
 
 struct Backward {
     const float *saved, *saved_before, *hidden_before, *bias;
-    float *d_hidden, *d_memory;  // in: of this step's states; out: of the last step's, less the part through W_hid
+    float *d_hidden, *d_memory;  // on entry, this step's; on return, the previous step's without its term through W_hid
     float *d_from_input, *d_from_hidden, *d_bias;
 };
 
@@ -27,7 +27,7 @@ struct Lanes {
 struct GRU {
     static constexpr int GATES = 3, BIASES = 3, SAVED = 4;
 
-    // In two passes: c waits for r, and the processor cannot look past two exponentials in a row for other work.
+    // Two passes are faster than one: c depends on r, and two chained exponentials would stall the processor.
     static INLINE void forward(const Forward s, Index H) {
         each_vector(2 * H, [&](Index j, Index n) INLINE_LAMBDA {
             const Lanes at{H, j, n};  // r, then u

@@ -26,7 +26,7 @@ struct Matrix {
 
 inline Matrix dense(const float* data, Index rows, Index columns) { return {data, rows, columns, columns, 1}; }
 
-// In bf16, row k of the right-hand side shares its place with row k + places, and so for the left's columns.
+// The rows of a packed right-hand side. In bf16, rows k and k + places form a pair, as do the left side's columns.
 inline Index places(Index depth) { return use_bf16 ? ceil_div(depth, 2) : depth; }
 
 // The left-hand side in bf16, laid out along whichever way it was contiguous. Valid until the thread's next call.
@@ -90,7 +90,7 @@ struct Packed {
     }
 };
 
-// Rows that will be needed after a product, which fetches them line by line while memory would be idle.
+// Collects rows that will be needed after a product. The product prefetches them, while it has little use for memory.
 class Prefetcher {
     std::vector<const float*> lines;
 
@@ -108,7 +108,7 @@ class Prefetcher {
     }
 };
 
-constexpr Index FETCH_EVERY = 128 / PANEL;  // rows of a panel: about 50 cycles
+constexpr Index FETCH_EVERY = 128 / PANEL;  // panel rows between prefetches: about 50 cycles
 
 template <int ROWS, bool BF16, int VECTORS = TILE_VECTORS>
 __attribute__((noinline)) void multiply_tile(const float* a, Index row_step, Index column_step, const float* panel,
@@ -153,8 +153,8 @@ constexpr decltype(&multiply_tile<1, BF16>) TILES[] = {multiply_tile<1, BF16>, m
                                                        multiply_tile<3, BF16>, multiply_tile<4, BF16>,
                                                        multiply_tile<5, BF16>, multiply_tile<6, BF16>};
 
-// A few rows more than a tile's, as a batch of shared documents has. Two short tiles would wait for the panel,
-// so one tall tile takes half of it at a time.
+// For 7 to 10 rows, as a batch of shared documents has. Two short tiles would be limited by loading the panel,
+// so we use one tall tile of half the width.
 constexpr Index TALLEST = TILE_VECTORS == 4 ? 10 : TILE_ROWS;
 constexpr decltype(&multiply_tile<1, false>) TALL_TILES[] = {multiply_tile<7, false, 2>, multiply_tile<8, false, 2>,
                                                              multiply_tile<9, false, 2>, multiply_tile<10, false, 2>};

@@ -27,7 +27,7 @@ INLINE void each_row(const Parameter& p, Index begin, Index end, bool all, Visit
     }
 }
 
-// Blocks of rows. Most parameters are one block, so the threads share all the parameters' at once.
+// A thread's task. Most parameters fit in one block, so the threads divide the blocks of all parameters among them.
 struct Block {
     Index parameter, begin, end;
 };
@@ -84,7 +84,7 @@ inline void update_row(const Parameter& p, Index rule, Index at, const float* gr
     step(p.width, p.weights + at, first, second, gradient, p.l2, scale, rate);
 }
 
-// For Adam, `rate` includes the correction for the means' start at zero.
+// For Adam, `rate` includes the bias correction.
 extern "C" void update(Index count, const Parameter* parameters, Index rule, float scale, float rate) {
     const std::vector<Block> blocks = blocks_of(count, parameters);
     in_parallel(blocks.size(), [&](Index n) {
@@ -94,7 +94,7 @@ extern "C" void update(Index count, const Parameter* parameters, Index rule, flo
     });
 }
 
-// Row rows[i] takes the steps from done[i] up to `steps`, with no gradient. It stays in cache for them all.
+// Row rows[i] takes the steps from done[i] up to `steps`, with no gradient. The row stays in cache throughout.
 extern "C" void catch_up(const Parameter* parameter, Index rule, Index count, const Index* rows, const Index* done,
                          Index steps, const float* rates) {
     const Parameter p = *parameter;

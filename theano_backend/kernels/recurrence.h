@@ -1,5 +1,6 @@
 // A GRU or LSTM over whole sequences, in one or two directions.
 // Each thread takes one direction and a share of the batch from end to end, so threads never wait.
+// E is the input size, H the hidden size and G the size of all gates. d_y is the loss's gradient with respect to y.
 #pragma once
 #include <numeric>
 
@@ -20,7 +21,7 @@ struct Recurrence {
     float clip;
     float dropout;       // needs `words`: the share of each token's numbers that are zeroed, by its direction's seed
     const float* mask;   // (batch, time)
-    const Index* words;  // the same shape. If given, x has a row for each word, which meets W_in only once.
+    const Index* words;  // the same shape. If given, x has a row for each word, which is multiplied by W_in once.
     float* out;          // (batch, time, directions H)
     const float* d_out;  // the same shape
     Direction direction[2];
@@ -140,7 +141,7 @@ void run_forward(const Recurrence& r, Index d, Index share, const float* project
 // What one share of the batch adds to one direction's gradients.
 struct Gradients {
     Buffer W_in{0}, W_hid{0}, bias{0};
-    Buffer projected{0};     // (words, gates H): that of x W_in, summed over each word's tokens
+    Buffer projected{0};     // (words, gates H): the gradient of x W_in, summed over each word's tokens
     Buffer dropped{0};       // (words, E): what dropout takes from the gradient of x, as negative terms
     std::vector<bool> seen;  // the words that have such a sum; the other rows are never touched
 };
@@ -159,7 +160,7 @@ Gradients run_backward(const Recurrence& r, Index d, Index share) {
     Gradients total{zeros(r.E * G), zeros(H * G), zeros(Cell::BIASES * H), Buffer(r.word_count * G),
                     zeros(r.dropout ? r.word_count * r.E : 0), std::vector<bool>(r.word_count)};
     ChunkDropout dropout(r, d, most);
-    const Index from_input_step = !r.words || r.dropout ? G : 0;  // 0 where a row is needed only for its word's sum
+    const Index from_input_step = !r.words || r.dropout ? G : 0;  // if only sums by word need the rows, one is reused
     auto state_before = [&](Index i, Index step) { return step ? r.out + r.offset(plan.token(i, step - 1), d) : initial; };
     auto expect = [&](Index step) {
         for (Index i = 0; step >= 0 && i < plan.running[step]; i++) {
@@ -221,7 +222,7 @@ Gradients run_backward(const Recurrence& r, Index d, Index share) {
     return total;
 }
 
-// From the gradients of x W_in in all of a direction's `parts`, those of x and W_in for a share of the words.
+// Computes the gradients of x and W_in for a share of the words, from the sums by word in all of a direction's `parts`.
 inline void run_backward_over_words(const Recurrence& r, Index d, Index share, Gradients* parts) {
     const Direction& dir = r.direction[d];
     const Index E = r.E, G = r.gates();

@@ -4,7 +4,7 @@
 
 #include "simd.h"
 
-// Tokens whose input products are taken together, while they are in cache. AVX-512 comes with larger caches.
+// How many tokens are multiplied by W_in at once, so that they fit in cache. AVX-512 processors have larger caches.
 constexpr Index CHUNK = LANES == 16 ? 192 : 96;
 
 struct Schedule {
@@ -14,7 +14,7 @@ struct Schedule {
         Index begin, end;           // the first place visited, padding included, and one beyond the last
     };
     std::vector<Sequence> sequences;  // longest first, so that those still running are always a prefix
-    std::vector<Index> running;       // for each step, how many
+    std::vector<Index> running;       // for each step, the number of sequences that have not ended
     std::vector<Index> chunks{0};     // the first step of each chunk, then the number of steps
     Index stride;
 
@@ -44,8 +44,8 @@ struct Schedule {
     Index capacity() const { return std::max(CHUNK, size()); }
     Index token(Index i, Index step) const { return sequences[i].tokens[step]; }
 
-    // The places that show sequence i's state after `step`: its token and the padding behind it,
-    // because Lasagne carries a state across padding. Step -1 gives those that show the initial state.
+    // Visits the outputs that hold sequence i's state after `step`: its token's and those of the padding that follows,
+    // because Lasagne carries a state across padding. Step -1 visits the outputs that hold the initial state.
     template <class Visit>
     void each_place(Index i, Index step, Visit visit) const {
         const Sequence& s = sequences[i];

@@ -1,4 +1,4 @@
-// Threads that live for one call. None spins while idle, so runs that share cores stay efficient.
+// Threads are started for each call. None spins while idle, so runs that share cores stay efficient.
 #pragma once
 #include <atomic>
 #include <thread>
@@ -48,7 +48,7 @@ void in_parallel(Index count, Task task) {
     for (auto& thread : others) thread.join();
 }
 
-// Rows to a task, so that each task is worth starting a thread for.
+// Enough rows to be worth starting a thread for.
 inline Index rows_per_task(Index width) { return std::max<Index>(1, 131072 / std::max<Index>(1, width)); }
 
 inline Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
