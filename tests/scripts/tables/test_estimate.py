@@ -29,14 +29,17 @@ def test_a_run_lasts_from_its_patience_to_its_epochs(max_updates, patience, expe
 
 
 def test_the_hours_follow_from_the_timed_steps(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(estimate, "perf_counter", iter([0, 300, 450]).__next__)
+    spent = []  # time passes only in the work: a minute for an update, and 3.75 s for scoring a question
+    monkeypatch.setattr(estimate, "perf_counter", lambda: sum(spent))
+    monkeypatch.setattr("cloze_reader.network.graph.Network.train", lambda *_: spent.append(60))
+    monkeypatch.setattr(estimate, "score", lambda network, corpus: spent.append(3.75 * len(corpus)))
     question = cbt_text(next(read_examples(stories(tmp_path) / "NE_train.txt")))
     for split, size in ("train", 64), ("valid", 80):  # all of one length
         (tmp_path / f"NE_{split}.txt").write_text("\n".join([question] * size))
     words = f"--data_dir {tmp_path} --out_dir {tmp_path} --batch_size 8 --eval_iter 5 --seeds 1 2 3"
     args = parse("cbt", ROWS, [*words.split(), *SMALL])
     estimate.print_estimate(make_runs(find_data("NE", tmp_path, tmp_path), args.rows, args))
-    # Five updates take 300 s, and so does the evaluation after them, of which half was timed.
+    # Five updates take 300 s, and so does the evaluation of 80 questions after them.
     # An epoch is 8 updates, and a run has from 40 to 80.
     assert capsys.readouterr().out.splitlines()[-2:] == [
         "NE/aoa: 16 min an epoch; 3 × 1 h 20 min to 2 h 40 min",

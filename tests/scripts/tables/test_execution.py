@@ -25,10 +25,13 @@ def wait(monkeypatch, tmp_path):
             state.now += seconds
             run.finished = state.now >= visible
 
+        def slurm(command, **options):
+            if command[0] == "squeue":
+                return SimpleNamespace(returncode=0, stdout="7_0\n" if queued(state.now) else "")
+            return state.commands.append(command)
+
         monkeypatch.setattr(execution, "time", SimpleNamespace(monotonic=lambda: state.now, sleep=sleep))
-        monkeypatch.setattr(execution, "_queued", lambda: ["7_0"] if queued(state.now) else [])
-        commands = SimpleNamespace(run=lambda command, check: state.commands.append(command))
-        monkeypatch.setattr(execution, "subprocess", commands)
+        monkeypatch.setattr(execution, "subprocess", SimpleNamespace(run=slurm))
         try:
             wait_for_jobs({"7_0": (job, run)}, state.done.append)
         except RunFailed as failure:
