@@ -26,9 +26,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         raise UserError("has weights too large for half precision; keep it as it is", args.model_file)
     halved = {name: weights.astype(np.float16) for name, weights in model.weights.items()}
     is_small = model.passages and model.passages.trained.nbytes < sum(w.nbytes for w in halved.values()) / 10
-    replace(
-        model, path=args.output_file, weights=halved, passages=model.passages if is_small else None
-    ).write()
+    passages = model.passages if is_small else None
+    replace(model, path=args.output_file, weights=halved, passages=passages).write()
 
 
 if __name__ == "__main__":

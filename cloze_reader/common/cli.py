@@ -111,7 +111,7 @@ def flag_adder(group: argparse._ActionsContainer, note: Callable[[str], str] = l
         else:
             options = {"type": kind, "metavar": kind.__name__.upper()} | options
         shown = " ".join(map(str, default)) if isinstance(default, list) else default
-        if ending := note(name) if default is None else f"default: {shown}":
+        if ending := note(name) if default in (None, []) else f"default: {shown}":
             help += f" ({ending})"
         group.add_argument(*filter(None, [f"--{name}", short]), default=default, help=help, **options)
 

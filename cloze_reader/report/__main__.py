@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from cloze_reader.common.cli import Parser, as_command, count, program
+from cloze_reader.common.cli import Parser, as_command, count, flag_adder, program
 from cloze_reader.common.files import atomic, write_lines
 from cloze_reader.common.outputs import PAGE, PICTURE, PLOT, check_writable
 from cloze_reader.evaluation.significance import wilson_interval
@@ -23,23 +23,18 @@ def _parser(prog: str) -> Parser:
     epilog = f"To test whether two systems really differ, see: {prog} compare --help"
     parser = Parser(prog=prog, description=__doc__, epilog=epilog)
     several: dict = {"nargs": "+", "action": "extend", "default": []}
-    add = parser.add_argument_group("inputs (predictions, metrics or both)").add_argument
-    add("--dev_file", help="the questions that the predictions answer")
-    add("--format", choices=list(FORMATS), help="their format (default: recognise it)")
-    add("--predictions_file", metavar="FILE", help="one for each model", **several)
-    add(
-        "--metrics_file",
-        metavar="FILE",
-        help="each run's MODEL_FILE.metrics.jsonl, or its result file",
-        **several,
-    )
+    flag = flag_adder(parser.add_argument_group("inputs (predictions, metrics or both)"))
+    flag("dev_file", "the questions that the predictions answer")
+    flag("format", "their format (default: recognise it)", list(FORMATS))
+    flag("predictions_file", "one for each model", **several)
+    flag("metrics_file", "each run's MODEL_FILE.metrics.jsonl, or its result file", **several)
     names = "the models, in order; curves with the same name are averaged as seeds (default: from the files)"
-    add("--names", metavar="NAME", help=names, **several)
-    add = parser.add_argument_group("outputs").add_argument
-    add("--output_file", default="report.html", help="the page (default: %(default)s)")
-    add("--plots_dir", help="also save each plot as a file in this folder")
-    add("--plot_format", choices=["png", "pdf", "svg"], default="png", help="of those files (default: png)")
-    add("--mistakes", type=count, default=10, help="how many to show for each model (default: %(default)s)")
+    flag("names", names, str, metavar="NAME", **several)
+    flag = flag_adder(parser.add_argument_group("outputs"))
+    flag("output_file", "the page", default="report.html")
+    flag("plots_dir", "also save each plot as a file in this folder")
+    flag("plot_format", "the format of those files", ["png", "pdf", "svg"], "png")
+    flag("mistakes", "how many to show for each model", count, 10)
     return parser
 
 

@@ -42,11 +42,9 @@ class System:
 
     @property
     def accuracy(self) -> str:
-        return (
-            accuracy_of(self.predictions)
-            if self.predictions
-            else describe_accuracy(sum(self.correct), len(self.correct))
-        )
+        if self.predictions:
+            return accuracy_of(self.predictions)
+        return describe_accuracy(sum(self.correct), len(self.correct))
 
     def count(self, buckets: Buckets) -> Counts:
         return {label: [sum(self.correct[i] for i in own), len(own)] for label, own in buckets.items()}
@@ -127,9 +125,8 @@ def read_run(path: AnyPath, name: str) -> LearningCurve:
             evaluation = _parse(json.loads(line))
         except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
             cause = 'not a whole evaluation; each line is JSON with the numbers "update" and "dev_accuracy"'
-            raise UserError(
-                f"{cause}. Give a run's .metrics.jsonl file, or drop this line", path, number
-            ) from None
+            remedy = "Give a run's .metrics.jsonl file, or drop this line"
+            raise UserError(f"{cause}. {remedy}", path, number) from None
         # A run that resumed from an earlier checkpoint repeats some updates. Keep the later lines.
         while evaluations and evaluations[-1].update >= evaluation.update:
             evaluations.pop()

@@ -16,7 +16,7 @@ from cloze_reader.common.files import AnyPath, atomic
 from cloze_reader.common.outputs import PICTURE, check_writable
 from cloze_reader.evaluation.explanation import Explanation
 from cloze_reader.report.attention import describe_excerpt, most_attended
-from cloze_reader.report.pages import typeset_document, typeset_query
+from cloze_reader.report.pages import typeset
 from cloze_reader.report.plots import BLUE, INK, MUTED, ORANGE, RULE, drawing, encode
 
 EXCERPT = 16  # positions shown of a longer document
@@ -35,7 +35,7 @@ def save_picture(answer: Explanation, path: AnyPath) -> None:
     if not answer.example.query:
         raise UserError("the question has no words, so its matrix is empty; save the HTML page instead", path)
     check_writable(path, PICTURE)
-    tokens = [word for word, _ in typeset_document(answer.example)]
+    tokens = [word for word, _ in typeset(answer.example.document_pieces)]
     positions = most_attended(answer.attention, len(tokens) if len(tokens) <= WHOLE else EXCERPT)
     shown = [word for i in positions for word in tokens[max(i - CONTEXT, 0) : i + CONTEXT + 1]]
     with drawing([*shown, answer.example.question_text, answer.word]):
@@ -78,7 +78,7 @@ def draw_matrix(answer: Explanation, matrix: np.ndarray, positions: list[int]) -
 
 
 def _label_columns(cells: Axes, answer: Explanation) -> None:
-    query = [word for word, _ in typeset_query(answer.example)]
+    query = [word for word, _ in typeset(answer.example.query_pieces)]
     cells.set_xticks(np.arange(len(query)) + 0.5, map(_short, query), rotation=55, ha="right", va="center")
     cells.tick_params(length=0, pad=5)
     for index, label in enumerate(cells.get_xticklabels()):
@@ -90,7 +90,7 @@ def _label_columns(cells: Axes, answer: Explanation) -> None:
 def _label_rows(cells: Axes, answer: Explanation, positions: list[int]) -> float:
     """Write each row's word amid its neighbours, as a concordance does. Returns the left edge, in inches."""
     tokens = answer.example.tokens
-    spelled = [_short(word) for word, _ in typeset_document(answer.example)]
+    spelled = [_short(word) for word, _ in typeset(answer.example.document_pieces)]
 
     def write(texts: list[str], right: float, align: str, **look: object) -> tuple[list, float]:
         labels = [

@@ -5,19 +5,9 @@ from collections.abc import Iterable
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from cloze_reader.formats.example import Example
 
-
-def typeset_document(example: Example) -> list[tuple[str, str]]:
-    """Each token as it was written, and the space that follows it, if any."""
-    return _on_one_line(example.document_pieces)
-
-
-def typeset_query(example: Example) -> list[tuple[str, str]]:
-    return _on_one_line(example.query_pieces)
-
-
-def _on_one_line(pieces: list[tuple[str, str]]) -> list[tuple[str, str]]:
+def typeset(pieces: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """An example's `document_pieces` or `query_pieces` on one line: each token, and a space or nothing."""
     return [(" ".join(word.split()), " " if space else "") for word, space in pieces]
 
 
@@ -37,8 +27,7 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters.update(language=_language, percent=_percent, thousands="{:,.0f}".format)
-_templates.filters.update(typeset_document=typeset_document, typeset_query=typeset_query)
+_templates.filters.update(language=_language, percent=_percent, thousands="{:,.0f}".format, typeset=typeset)
 
 
 def render(template: str, **values: object) -> str:

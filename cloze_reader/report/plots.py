@@ -136,14 +136,12 @@ def confidence_plot(
         figure = Figure(figsize=SIZE, layout="constrained")
         axes = figure.add_subplot(xlabel="Questions kept, the most confident first (%)", xlim=(0, 101))
         for index, (_, steps) in enumerate(curves):
-            shown = [
-                step for step in steps if 20 * step[1] >= steps[-1][1]
-            ]  # fewer than 5 % are mostly noise
+            # The accuracy on fewer than 5 % of the questions is mostly noise.
+            shown = [step for step in steps if 20 * step[1] >= steps[-1][1]]
             marked = [shown.index(step) for step in useful_thresholds(steps)]
             _, kept, right = np.transpose(shown)
-            axes.plot(
-                100 * kept / kept[-1], 100 * right / kept, markersize=4.5, markevery=marked, **_look(index)
-            )
+            share, accuracy = 100 * kept / kept[-1], 100 * right / kept
+            axes.plot(share, accuracy, markersize=4.5, markevery=marked, **_look(index))
         axes.set_ylabel("Accuracy on those kept (%)")
         axes.grid(axis="y")
         return _finish(figure, names, file_format)

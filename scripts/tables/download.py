@@ -11,7 +11,7 @@ import pooch
 from filelock import FileLock
 from tqdm import tqdm
 
-from cloze_reader.common.cli import Parser, as_command
+from cloze_reader.common.cli import Parser, as_command, flag_adder
 from cloze_reader.common.errors import UserError
 from cloze_reader.common.files import atomic, remove_leftovers
 from cloze_reader.common.outputs import check_folder_of
@@ -113,9 +113,7 @@ def _from_drive(address: str, path: Path) -> None:
 def main(argv: Sequence[str] | None = None) -> None:
     parser = Parser(prog="scripts/get_data.sh", description=__doc__)
     parser.add_argument("names", nargs="+", choices=[*TABLES, "glove"], help="the questions, or word vectors")
-    parser.add_argument(
-        "--data_dir", type=folder, metavar="DIR", required=True, help="where to save the files"
-    )
+    flag_adder(parser)("data_dir", "where to save the files", folder, required=True, metavar="DIR")
     args = parser.parse_args(argv)
     for name in (name for asked in args.names for name in TABLES.get(asked, [asked])):
         download(name, args.data_dir)

@@ -3,7 +3,6 @@
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from time import perf_counter
 
 import numpy as np
@@ -25,12 +24,6 @@ from scripts.tables.runs import TableRun
 STEPS = 5
 
 
-@dataclass(frozen=True)
-class Pace:
-    updates_in_epoch: int
-    seconds: float  # for an update, with its share of an evaluation
-
-
 def print_estimate(runs: Sequence[TableRun]) -> None:
     seeds = defaultdict(list)
     for run in runs:
@@ -42,15 +35,16 @@ def print_estimate(runs: Sequence[TableRun]) -> None:
     least = most = 0.0
     for name, own in seeds.items():
         args = config.parse_flags(own[0].main_arguments())
-        pace = measure(args)
-        shortest, longest = (pace.seconds * updates for updates in update_range(args, pace.updates_in_epoch))
+        updates_in_epoch, seconds = measure(args)
+        shortest, longest = (seconds * updates for updates in update_range(args, updates_in_epoch))
         least, most = least + len(own) * shortest, most + len(own) * longest
-        epoch = duration(pace.seconds * pace.updates_in_epoch)
+        epoch = duration(seconds * updates_in_epoch)
         print(f"{name}: {epoch} an epoch; {len(own)} × {_span(shortest, longest)}", flush=True)
     print(f"Training would take {_span(least, most)}, one run at a time; the other rows come on top")
 
 
-def measure(args: Namespace) -> Pace:
+def measure(args: Namespace) -> tuple[int, float]:
+    """The updates in an epoch, and the seconds that one takes with its share of an evaluation."""
     start_backend(args.threads, args.precision)
     model = SavedModel.read(model_path(args.pre_trained[0])) if args.pre_trained else None
     settings = settings_for(args.given, model)
@@ -78,7 +72,7 @@ def measure(args: Namespace) -> Pace:
     score(network, part)
     update = (trained - started) / STEPS
     evaluation = (perf_counter() - trained) * dev.lengths("document").sum() / part.lengths("document").sum()
-    return Pace(len(epoch), update + evaluation / args.eval_iter)
+    return len(epoch), update + evaluation / args.eval_iter
 
 
 def typical_batches(epoch: list[np.ndarray], corpus: Corpus, count: int) -> list[np.ndarray]:

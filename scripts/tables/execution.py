@@ -109,10 +109,9 @@ def _seconds(run: TableRun) -> float:
 
 
 def _result(run: TableRun, commits: list[str]) -> Result:
-    correct = {
-        split: [p.correct for p in read_predictions(run.predictions(split))] for split in run.data.scored
-    }
+    correct = {}
     for split in run.data.scored:
+        correct[split] = [prediction.correct for prediction in read_predictions(run.predictions(split))]
         if len(correct[split]) != run.data.counts[split]:
             counts = f"{len(correct[split])} of the {run.data.counts[split]} {split} questions"
             raise RunFailed(f"{run} answered {counts}, and a table needs them all; see {run.log}")

@@ -34,7 +34,7 @@ _STANFORD = "Chen 2016, v2"
 _BEST = "best on validation"
 
 # For each row: validation/test accuracy on each of SETS, then the paper and which statistic it reports.
-_FIGURES = {
+FIGURES = {
     "frequency": ("30.5/33.2 25.6/25.5 29.9/33.5 27.3/28.1", ""),
     "exclusive_frequency": ("36.6/39.3 32.7/32.8 - -", ""),
     "sliding_window": ("- - 17.8/16.8 19.9/19.6", ""),
@@ -61,7 +61,7 @@ _FIGURES = {
 }
 _ABLATION = {"in_passage": 67.1, "in_question": 67.0, "frequency": 63.7, "position": 65.9, "ngram": 60.5}
 _ABLATION |= {"distance": 65.4, "cooccurrence": 66.0}
-_FIGURES |= {
+FIGURES |= {
     f"without_{name}": (f"{valid}/– - - -", f"{_STANFORD}: with the parse feature")
     for name, valid in _ABLATION.items()
 }
@@ -69,7 +69,7 @@ _FIGURES |= {
 
 def paper_figure(set_name: str, row: str) -> tuple[str, str, str]:
     """Validation accuracy, test accuracy and what they are; all empty where no paper has the row."""
-    figures, statistic = _FIGURES.get(row, ("- - - -", ""))
+    figures, statistic = FIGURES.get(row, ("- - - -", ""))
     figure = dict(zip(SETS, figures.split(), strict=True))[set_name]
     if figure == "-":
         return "", "", ""

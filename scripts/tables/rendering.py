@@ -75,9 +75,8 @@ def legend(summary: Summary) -> str:
         low, high = summary.best.interval
         clauses.append(f"our test figures have a 95 % interval of about ±{(high - low) / 2:.0f}")
     if summary.added:
-        clauses.append(
-            f"p is the exact McNemar test's, against our best row on validation ({summary.best.title})"
-        )
+        best = summary.best.title
+        clauses.append(f"p is the exact McNemar test's, against our best row on validation ({best})")
     return f"{'; '.join(clauses)}. {summary.origin}".strip()
 
 
@@ -181,12 +180,8 @@ def _latex(summaries: Sequence[Summary]) -> Iterator[str]:
             body.insert(-len(summary.added), r"\midrule")
         # Shrink the table if it is wider than the page, but never enlarge it.
         box = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
-        yield from [
-            r"\begin{table*}",
-            r"\centering",
-            box,
-            rf"\begin{{tabular}}{{l{'c' * (len(grid[0]) - 1)}}}",
-        ]
+        columns = "l" + "c" * (len(grid[0]) - 1)
+        yield from [r"\begin{table*}", r"\centering", box, rf"\begin{{tabular}}{{{columns}}}"]
         yield from [r"\toprule", header, r"\midrule", *body]
         seeds = " or ".join(map(str, sorted({len(line.runs) for line in summary.lines} - {0, 1})))
         means = f" A cell with ± is the mean and standard deviation over {seeds} seeds." if seeds else ""

@@ -52,12 +52,8 @@ class TableRun:
             return any(run.aided for run in self.inputs)
         given = config.parse_flags(self.main_arguments()).given
         models = [SavedModel.read(model_path(name)) for name in given.get("pre_trained", ())]
-        return any(
-            map(
-                aids_of,
-                [settings_for(given, next(iter(models), None)), *(model.settings for model in models)],
-            )
-        )
+        own = settings_for(given, models[0] if models else None)
+        return any(aids_of(settings) for settings in [own, *(model.settings for model in models)])
 
     @property
     def redo(self) -> bool:
@@ -126,9 +122,8 @@ class TableRun:
         def answer(split: str, run: TableRun = self) -> Command:
             return ["--dev_file", self.data.files[split], "--predictions_file", run.predictions(split)]
 
-        program: Command = (
-            [ROOT / "main.py"] if self.row.kind != "classifier" else ["-m", "cloze_reader.classifier"]
-        )
+        is_classifier = self.row.kind == "classifier"
+        program: Command = ["-m", "cloze_reader.classifier"] if is_classifier else [ROOT / "main.py"]
         machine = to_words({flag: v for flag, v in self.shared_flags.items() if flag in MACHINE_FLAGS})
         testing: Command = [*program, *machine, "--test_only", "True"]
         match self.row.kind:
@@ -255,12 +250,7 @@ def glove_for(row: Row, args: Namespace) -> Path | None:
     (size,) = flags.get("--embedding_size", [str(config.DEFAULTS["embedding_size"])])
     uses_glove = row.origin.kind == "reader" and _recipe(row).glove
     has_vectors = flags.keys() & {"--embedding_file", "--pre_trained"}
-    counts_its_own = flags.get("--count_vectors") == ["True"]
-    if (
-        args.data_dir
-        and uses_glove
-        and not (has_vectors or counts_its_own)
-        and size in ("50", "100", "200", "300")
-    ):
+    needs_vectors = uses_glove and not has_vectors and flags.get("--count_vectors") != ["True"]
+    if args.data_dir and needs_vectors and size in ("50", "100", "200", "300"):
         return args.data_dir / GLOVE / f"glove.6B.{size}d.txt"
     return None

@@ -1,7 +1,7 @@
 """From a set's result files to its table: a line for each row, the tests of significance and the notes."""
 
 import statistics
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
@@ -165,9 +165,8 @@ def _differences(summary: Summary) -> list[list[str]]:
         if result.marks_before:
             reader = next(iter(result.inputs))
             shown = (name(run) for run in summary.runs if (run.name, run.aided) == (reader, result.aided))
-            pairs.append(
-                (name(result), next(shown, reader), result.correct, result.unpack(result.marks_before))
-            )
+            before = result.unpack(result.marks_before)
+            pairs.append((name(result), next(shown, reader), result.correct, before))
     for other in summary.added:
         top = summary.best.best
         pairs.append((other.system.name, name(top), np.array(other.system.correct), top.correct))
@@ -205,10 +204,6 @@ def _origin(result: Result) -> str:
 
 
 def _notes(newest: Result, shown: Sequence[Result], results: Sequence[Result]) -> list[str]:
-    def names(chosen: Callable[[Result], object], among: Iterable[Result] = shown) -> str:
-        found = [shown_name(result, results) for result in among if chosen(result)]
-        return "all runs" if len(found) == len(results) else ", ".join(found)
-
     counts = tuple(newest.questions[split] for split in SPLITS)
     ours, theirs = (" / ".join(map("{:,}".format, sizes)) for sizes in (counts, SETS[newest.set].counts))
     notes = [f"Questions for training / validation / test: {ours} (the papers: {theirs})."]
@@ -219,21 +214,20 @@ def _notes(newest: Result, shown: Sequence[Result], results: Sequence[Result]) -
         runs = ", ".join(shown_name(result, results) for result in shown if result.flags == flags)
         notes.append(f"Flags of {runs if len(all_flags) > 1 else 'the readers'}: {flags}")
 
-    digests = {(result.name, result.aided): digest(result.marks) for result in shown}
-    for text, runs in {
-        "Re-ranked validation figures are optimistic, as the weights were tuned on those questions": names(
-            lambda result: result.kind == "reranker"
-        ),
-        "Made by another commit than other seeds of their row": names(
-            lambda r: any((r.row, r.aided) == (o.row, o.aided) and r.commit != o.commit for o in shown)
-        ),
-        "Built on another training of their readers than the one shown": names(
-            lambda result: any(
-                digests.get((name, result.aided), used) != used for name, used in result.inputs.items()
-            )
-        ),
-        "Left out, as newer runs have other data or settings": names(lambda r: r not in shown, results),
-    }.items():
-        if runs:
-            notes.append(f"{text}: {runs}.")
+    def note(text: str, runs: list[Result]) -> None:
+        if names := [shown_name(run, results) for run in runs]:
+            notes.append(f"{text}: {'all runs' if len(runs) == len(results) else ', '.join(names)}.")
+
+    def has_other_commit(run: Result) -> bool:
+        return any((o.row, o.aided) == (run.row, run.aided) and o.commit != run.commit for o in shown)
+
+    def has_old_inputs(run: Result) -> bool:
+        return any(digests.get((name, run.aided), used) != used for name, used in run.inputs.items())
+
+    digests = {(run.name, run.aided): digest(run.marks) for run in shown}
+    optimistic = "Re-ranked validation figures are optimistic, as the weights were tuned on those questions"
+    note(optimistic, [run for run in shown if run.kind == "reranker"])
+    note("Made by another commit than other seeds of their row", list(filter(has_other_commit, shown)))
+    note("Built on another training of their readers than the one shown", list(filter(has_old_inputs, shown)))
+    note("Left out, as newer runs have other data or settings", [run for run in results if run not in shown])
     return notes

@@ -19,10 +19,10 @@ def try_readers(runs: Sequence[TableRun]) -> None:
     if rows := {run.row.name: run.main_arguments() for run in runs if run.row.kind == "reader"}:
         on_cpu = os.environ | {"THEANO_FLAGS": os.environ.get("THEANO_FLAGS", "") + ",device=cpu"}
         trial = subprocess.run(python(["-m", __name__]), input=json.dumps(rows), text=True, env=on_cpu)
-        if trial.returncode:  # status 2 is a user's mistake, which has had its message
-            sys.exit(
-                2 if trial.returncode == 2 else "error: that reader failed its check, so nothing was run"
-            )
+        if trial.returncode == 2:  # a user's mistake, which has had its message
+            sys.exit(2)
+        if trial.returncode:
+            sys.exit("error: that reader failed its check, so nothing was run")
 
 
 @as_command()

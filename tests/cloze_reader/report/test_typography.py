@@ -9,12 +9,12 @@ from cloze_reader.evaluation.predictions import Choice
 from cloze_reader.formats import Example, make_example
 from cloze_reader.report.__main__ import main as report
 from cloze_reader.report.attention import render_page
-from cloze_reader.report.pages import typeset_document
+from cloze_reader.report.pages import typeset
 from tests.cloze_reader.report.samples import write_guesses, write_jsonl
 
 
 def joined(example):
-    return "".join(word + space for word, space in typeset_document(example))
+    return "".join(word + space for word, space in typeset(example.document_pieces))
 
 
 @pytest.mark.parametrize(

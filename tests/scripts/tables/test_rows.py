@@ -6,7 +6,7 @@ import config
 from cloze_reader.common.errors import UserError
 from scripts.tables.data import find_data
 from scripts.tables.flags import parse, slurm_parameters
-from scripts.tables.papers import _FIGURES, paper_figure
+from scripts.tables.papers import FIGURES, paper_figure
 from scripts.tables.rows import main_flags, parse_rows
 from scripts.tables.runs import glove_for, make_runs
 from tests.scripts.tables.helpers import stories
@@ -21,8 +21,8 @@ def script_rows(name):
 
 
 def test_each_of_the_papers_figures_has_a_row():
-    assert _FIGURES.keys() - script_rows("news").keys() == {"gpt2"}  # whose paper has no news figure
-    on_cbt = {row for row in _FIGURES if paper_figure("NE", row)[0]}
+    assert FIGURES.keys() - script_rows("news").keys() == {"gpt2"}  # whose paper has no news figure
+    on_cbt = {row for row in FIGURES if paper_figure("NE", row)[0]}
     assert on_cbt <= script_rows("cbt").keys()
     assert "our adaptation" in script_rows("cbt")["stanford"].label
 
