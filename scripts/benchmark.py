@@ -22,6 +22,7 @@ PARTS = {
     "library": "the first update on --books, before and after they are in the cache",
     "daily_mail": "loading and memory at that set's size, which writes 5 GB to the temporary folder",
 }
+NEEDS = {"epoch": "news", "growth": "news", "library": "books", "cbt": "cbt"}  # the flag with a part's data
 
 
 @as_command()
@@ -34,24 +35,16 @@ def main(argv: Sequence[str] | None = None) -> None:
     flag("books", "a folder of plain-text books, for the parts library and waits", Path)
     flag("waits", "which waits to time", waits.GROUPS, waits.GROUPS, nargs="+")
     flag("earlier", "another checkout, whose theano_backend is also timed in the parts steps and cbt", Path)
-    flag(
-        "backends",
-        "bf16 is fused with --precision bf16",
-        ["fused", "bf16", "scan"],
-        ["fused", "scan"],
-        nargs="+",
-    )
+    backends = ["fused", "bf16", "scan"]
+    flag("backends", "bf16 is fused with --precision bf16", backends, ["fused", "scan"], nargs="+")
     flag("turns", "how often the systems take turns", positive, 5)
     flag("threads", "for every system", positive, joblib.cpu_count())
     flag("torch_python", "a Python that has PyTorch (default: install one in .tools)", Path)
     flag("torch_device", "cuda, to compare on a GPU", str, "cpu")
     args = parser.parse_args(argv)
-    if {"epoch", "growth"} & set(args.parts) and not args.news:
-        parser.error("the parts epoch and growth need --news")
-    if "library" in args.parts and not args.books:
-        parser.error("the part library needs --books")
-    if "cbt" in args.parts and not args.cbt:
-        parser.error("the part cbt needs --cbt")
+    for part in args.parts:
+        if part in NEEDS and not getattr(args, NEEDS[part]):
+            parser.error(f"the part {part} needs --{NEEDS[part]}")
     if args.earlier and not (args.earlier / "theano_backend").is_dir():
         parser.error(f"--earlier: {args.earlier} has no theano_backend")
     if args.books and not any(args.books.rglob("*.txt")):
@@ -64,11 +57,10 @@ def main(argv: Sequence[str] | None = None) -> None:
 
     def systems(folder: Path) -> steps.Systems:
         python = (args.torch_python or steps.torch_environment(args.torch_device)).absolute()
-        if args.earlier:
+        earlier = {"earlier": folder} if args.earlier else {}
+        if earlier:
             (folder / "theano_backend").symlink_to(args.earlier.absolute() / "theano_backend")
-        return steps.Systems(
-            args.threads, python, args.torch_device, {"earlier": folder} if args.earlier else {}
-        )
+        return steps.Systems(args.threads, python, args.torch_device, earlier)
 
     for part in args.parts:
         with TemporaryDirectory() as name:

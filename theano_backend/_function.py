@@ -58,35 +58,23 @@ def function(
     )
     graph = theano.gof.graph.ancestors([*outputs, *(updates or {}).values()])
     has_scan = any(v.owner and isinstance(v.owner.op, theano.scan_module.scan_op.Scan) for v in graph)
-    compiling = patiently(
-        "Compiling the network's graph; what the C++ compiler builds is kept for later runs"
-    )
+    message = "Compiling the network's graph; what the C++ compiler builds is kept for later runs"
     if has_scan or theano.config.mode not in ("Mode", "FAST_RUN"):
-        with compiling:
+        with patiently(message):
             return build()
     library()
     # These rewrites only prepare ops for the C++ compiler.
     optimizer = theano.compile.get_default_mode().excluding("fusion", "inplace", "BlasOpt").provided_optimizer
     optimizer = optimizer.including(_rewrites.SHARING) if share_texts else optimizer
-    with compiling, theano.change_flags(cxx=""):  # else constant folding would call the C++ compiler
+    with patiently(message), theano.change_flags(cxx=""):  # else constant folding would call the C++ compiler
         return build(mode=theano.Mode(_Linker(use_cloop=False, c_thunks=False), optimizer))
 
 
 class _Linker(VM_Linker):
     """Chooses how each op runs: on one of our kernels, on NumPy, or as Theano's compiled C."""
 
-    def make_vm(
-        self,
-        nodes: list[theano.Apply],
-        thunks: list,
-        input_storage: list,
-        output_storage: list,
-        storage_map: dict,
-        post_thunk_clear: list,
-        computed: set,
-        compute_map: dict,
-        updated_vars: dict,
-    ) -> Any:
+    def make_vm(self, nodes: list[theano.Apply], thunks: list, *storage: Any) -> Any:
+        *_, compute_map, _updates = storage
         for place, (node, in_python) in enumerate(zip(nodes, thunks, strict=True)):
             if compute := _on_kernel(node) or _on_numpy(node):
                 thunk = _thunk(compute, in_python.inputs, in_python.outputs[0], compute_map[node.outputs[0]])
@@ -99,8 +87,7 @@ class _Linker(VM_Linker):
                     thunk = node.op.make_thunk(node, dict(cells), compute_map, [])
             vars(thunk).update(inputs=in_python.inputs, outputs=in_python.outputs, lazy=in_python.lazy)
             thunks[place] = thunk
-        storage = input_storage, output_storage, storage_map
-        return super().make_vm(nodes, thunks, *storage, post_thunk_clear, computed, compute_map, updated_vars)
+        return super().make_vm(nodes, thunks, *storage)
 
 
 def _thunk(compute: Callable[..., Array], inputs: list[list], output: list, done: list) -> Callable[[], None]:
@@ -141,6 +128,5 @@ def _on_numpy(node: theano.Apply) -> Callable[..., Array] | None:
 
 
 def _has_ufunc(node: theano.Apply) -> bool:
-    return (
-        isinstance(node.op, T.Elemwise) and bool(node.op.nfunc) and node.op.nfunc_spec[1] == len(node.inputs)
-    )
+    op = node.op
+    return isinstance(op, T.Elemwise) and bool(op.nfunc) and op.nfunc_spec[1] == len(node.inputs)

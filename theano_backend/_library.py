@@ -40,7 +40,7 @@ def patiently(message: str) -> Iterator[None]:
 
 @cache
 def library() -> ctypes.CDLL:
-    kernels = ctypes.CDLL(str(_build()))
+    kernels = ctypes.CDLL(str(build()))
     kernels.squared_gradient_norm.restype = ctypes.c_double
     kernels.keep_freed_memory()
     kernels.set_threads(ctypes.c_int64(joblib.cpu_count()))
@@ -65,7 +65,7 @@ def set_precision(precision: str) -> None:
 
 
 @patiently("Compiling the CPU kernels for this processor; they are kept for later runs")
-def _build() -> Path:
+def build() -> Path:
     remedy = "install g++ (Debian, Ubuntu: apt install g++; macOS: xcode-select --install)"
     if not theano.config.cxx:
         raise OSError(f"no C++ compiler found; {remedy}")

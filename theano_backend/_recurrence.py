@@ -107,10 +107,8 @@ class Recurrence(_RecurrentOp):
     def L_op(self, inputs: list[Tensor], outputs: list[Tensor], gradients: list[Tensor]) -> list[Tensor]:
         assert isinstance(gradients[1].type, DisconnectedType)
         backward = RecurrenceGradient(*self._props())
-        return [
-            grad_undefined(self, 0, inputs[0]),
-            *backward(*outputs, T.cast(gradients[0], "float32"), *inputs),
-        ]
+        d_inputs = backward(*outputs, T.cast(gradients[0], "float32"), *inputs)
+        return [grad_undefined(self, 0, inputs[0]), *d_inputs]
 
 
 class RecurrenceGradient(_RecurrentOp):
@@ -129,9 +127,8 @@ class RecurrenceGradient(_RecurrentOp):
         point(problem, out=out, d_out=d_out)
         results = [empty(*array.shape) for array in inputs[4 : 4 + len(outputs)]]
         for d, (d_x, d_W_in, d_W_hid, d_bias) in enumerate(in_fours(results)):
-            point(
-                problem.direction[d], saved=saved[d], d_x=d_x, d_W_in=d_W_in, d_W_hid=d_W_hid, d_bias=d_bias
-            )
+            direction = problem.direction[d]
+            point(direction, saved=saved[d], d_x=d_x, d_W_in=d_W_in, d_W_hid=d_W_hid, d_bias=d_bias)
         call("recurrence_backward", problem)
         for output, result in zip(outputs, results, strict=True):
             output[0] = result

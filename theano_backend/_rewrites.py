@@ -45,42 +45,46 @@ def register() -> None:
         theano.compile.optdb.register(f"cloze_{rewrite}", in2out(rewrite), 48.9 + place / 100, tag)
 
 
+class _ArrayOp(theano.Op):
+    """An op whose subclass has a method `compute`, which takes and returns NumPy arrays."""
+
+    __props__: tuple[str, ...] = ()
+    result_types: list[T.TensorType] = []  # by default there is one result, of the first input's type
+
+    def make_node(self, *inputs: Tensor) -> theano.Apply:
+        return theano.Apply(self, list(inputs), [kind() for kind in self.result_types or [inputs[0].type]])
+
+    def perform(self, node: theano.Apply, inputs: list[Array], outputs: list[list]) -> None:
+        results = self.compute(*inputs)
+        for output, result in zip(outputs, results if len(outputs) > 1 else [results], strict=True):
+            output[0] = result
+
+
 # A document with several questions
 
 
-class DistinctTexts(theano.Op):
+class DistinctTexts(_ArrayOp):
     """(flat word numbers, mask) -> (the first row that holds each distinct text, each row's text)."""
 
-    __props__ = ()
+    result_types = [T.lvector, T.lvector]
 
-    def make_node(self, words: Tensor, mask: Tensor) -> theano.Apply:
-        return theano.Apply(self, [words, mask], [T.lvector(), T.lvector()])
-
-    def perform(self, node: theano.Apply, inputs: list[Array], outputs: list[list]) -> None:
-        words, mask = inputs
+    def compute(self, words: Array, mask: Array) -> tuple[Array, Array]:
         numbers: dict[bytes, int] = {}
-        rows = zip(words.reshape(mask.shape), mask, strict=True)
-        texts = np.array(
-            [numbers.setdefault(w.tobytes() + m.tobytes(), len(numbers)) for w, m in rows], np.int64
-        )
-        outputs[0][0], outputs[1][0] = np.unique(texts, return_index=True)[1], texts
+        rows = (w.tobytes() + m.tobytes() for w, m in zip(words.reshape(mask.shape), mask, strict=True))
+        texts = np.array([numbers.setdefault(row, len(numbers)) for row in rows], np.int64)
+        return np.unique(texts, return_index=True)[1], texts
 
 
-class Copies(theano.Op):
+class Copies(_ArrayOp):
     """(the distinct texts' states, each row's text) -> each row's states."""
 
-    __props__ = ()
     view_map = {0: [0]}
 
-    def make_node(self, states: Tensor, texts: Tensor) -> theano.Apply:
-        return theano.Apply(self, [states, texts], [states.type()])
-
-    def perform(self, node: theano.Apply, inputs: list[Array], outputs: list[list]) -> None:
-        states, texts = inputs
-        outputs[0][0] = states if len(states) == len(texts) else _kernels.take_rows(states, texts)
+    def compute(self, states: Array, texts: Array) -> Array:
+        return states if len(states) == len(texts) else _kernels.take_rows(states, texts)
 
 
-class ProductOfCopies(theano.Op):
+class ProductOfCopies(_ArrayOp):
     """(a, b, texts) -> batched_dot(a[texts], b), or batched_dot(a, b[texts]) if `side` is 1."""
 
     __props__ = ("side",)
@@ -88,47 +92,34 @@ class ProductOfCopies(theano.Op):
     def __init__(self, side: int):
         self.side = side
 
-    def make_node(self, a: Tensor, b: Tensor, texts: Tensor) -> theano.Apply:
-        return theano.Apply(self, [a, b, texts], [T.batched_dot(a, b).type()])
+    def make_node(self, *inputs: Tensor) -> theano.Apply:
+        return theano.Apply(self, list(inputs), [T.batched_dot(*inputs[:2]).type()])
 
-    def perform(self, node: theano.Apply, inputs: list[Array], outputs: list[list]) -> None:
-        a, b, texts = inputs
+    def compute(self, a: Array, b: Array, texts: Array) -> Array:
         if self.side:
-            outputs[0][0] = _kernels.batched_product(a, b, b_rows=texts)
-        elif a.ndim == b.ndim == 3 and len(texts) >= 2 * len(a):
+            return _kernels.batched_product(a, b, b_rows=texts)
+        if a.ndim == b.ndim == 3 and len(texts) >= 2 * len(a):
             # a b = (bᵀ aᵀ)ᵀ, since the kernel prepares a right-hand side once for all its products.
-            turned = _kernels.batched_product(b.swapaxes(1, 2), a.swapaxes(1, 2), b_rows=texts)
-            outputs[0][0] = turned.swapaxes(1, 2)
-        else:
-            outputs[0][0] = _kernels.batched_product(a, b, a_rows=texts)
+            return _kernels.batched_product(b.swapaxes(1, 2), a.swapaxes(1, 2), b_rows=texts).swapaxes(1, 2)
+        return _kernels.batched_product(a, b, a_rows=texts)
 
 
-class SumOfCopies(theano.Op):
+class SumOfCopies(_ArrayOp):
     """(each row's values, each row's text) -> their sum for each distinct text. The gradient of Copies."""
 
-    __props__ = ()
     view_map = {0: [0]}
 
-    def make_node(self, values: Tensor, texts: Tensor) -> theano.Apply:
-        return theano.Apply(self, [values, texts], [values.type()])
-
-    def perform(self, node: theano.Apply, inputs: list[Array], outputs: list[list]) -> None:
-        values, texts = inputs
+    def compute(self, values: Array, texts: Array) -> Array:
         if (count := texts.max() + 1) < len(texts):
-            values = _kernels.add_rows(np.zeros((count, *values.shape[1:]), np.float32), values, texts)
-        outputs[0][0] = values
+            return _kernels.add_rows(np.zeros((count, *values.shape[1:]), np.float32), values, texts)
+        return values
 
 
-class SumOfProducts(theano.Op):
+class SumOfProducts(_ArrayOp):
     """(a, b, texts) -> SumOfCopies(batched_dot(a, b), texts)."""
 
-    __props__ = ()
-
-    def make_node(self, a: Tensor, b: Tensor, texts: Tensor) -> theano.Apply:
-        return theano.Apply(self, [a, b, texts], [T.ftensor3()])
-
-    def perform(self, node: theano.Apply, inputs: list[Array], outputs: list[list]) -> None:
-        outputs[0][0] = _kernels.summed_products(*inputs)
+    result_types = [T.ftensor3]
+    compute = staticmethod(_kernels.summed_products)
 
 
 @local_optimizer([Recurrence])
@@ -215,16 +206,13 @@ class Lookup(NamedTuple):
         return x * np.float32(1 / (1 - self.rate)) if self.rate else x
 
 
-class DistinctWords(theano.Op):
+class DistinctWords(_ArrayOp):
     """(word numbers, the size of their table) -> (the distinct words, each token's index among them)."""
 
-    __props__ = ()
+    result_types = [T.lvector, T.lvector]
 
-    def make_node(self, words: Tensor, size: Tensor) -> theano.Apply:
-        return theano.Apply(self, [words, size], [T.lvector(), T.lvector()])
-
-    def perform(self, node: theano.Apply, inputs: list[Array], outputs: list[list]) -> None:
-        outputs[0][0], outputs[1][0] = _kernels.distinct_rows(inputs[0], int(inputs[1]))
+    def compute(self, words: Array, size: Array) -> tuple[Array, Array]:
+        return _kernels.distinct_rows(words, int(size))
 
 
 @local_optimizer([Recurrence])
@@ -290,16 +278,11 @@ def save_nothing(node: theano.Apply) -> dict | None:
     return {node.outputs[0]: Inference(*node.op._props())(*node.inputs)}
 
 
-class MaskedSoftmax(theano.Op):
+class MaskedSoftmax(_ArrayOp):
     """(scores (batch, M, N), biases (batch, 1, N)) -> the softmax of their sum's rows, (batch M, N)."""
 
-    __props__ = ()
-
-    def make_node(self, scores: Tensor, biases: Tensor) -> theano.Apply:
-        return theano.Apply(self, [scores, biases], [T.fmatrix()])
-
-    def perform(self, node: theano.Apply, inputs: list[Array], outputs: list[list]) -> None:
-        outputs[0][0] = _kernels.masked_softmax(*inputs)
+    result_types = [T.fmatrix]
+    compute = staticmethod(_kernels.masked_softmax)
 
 
 @local_optimizer([T.nnet.Softmax])

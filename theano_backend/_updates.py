@@ -8,6 +8,7 @@ import math
 from collections import OrderedDict
 from collections.abc import Sequence
 from ctypes import c_float, c_int, c_int64, c_void_p
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -54,18 +55,9 @@ class Backlog:
             return
         everything = rows is None or len(self._rates) >= self.LONGEST
         rows = np.arange(len(self._done)) if rows is None or everything else np.unique(rows).astype(np.int64)
-        arrays = [shared.get_value(borrow=True) for shared in (self.table, *self.means)]
-        rates = np.array(self._rates, np.float32)
-        call(
-            "catch_up",
-            _describe(*arrays),
-            RULES.index(self.rule),
-            len(rows),
-            rows,
-            self._done[rows],
-            len(rates),
-            rates,
-        )
+        table = _describe(*(shared.get_value(borrow=True) for shared in (self.table, *self.means)))
+        rule, rates = RULES.index(self.rule), np.array(self._rates, np.float32)
+        call("catch_up", table, rule, len(rows), rows, self._done[rows], len(rates), rates)
         self._done[rows] = 0 if everything else len(rates)
         if everything:
             self._rates.clear()
@@ -85,26 +77,24 @@ def _describe(weights: Array, *means: Array) -> _Parameter:
     return parameter
 
 
+@dataclass(eq=False)  # Theano compares ops by their __props__
 class Update(theano.Op):
     """(step, rate, then each parameter's weights, means, gradient and any row numbers) -> weights, means."""
 
     __props__ = ("rule", "max_norm", "l2", "sparse", "backlogs", "in_place")
 
-    def __init__(
-        self,
-        rule: str,
-        max_norm: float,
-        l2: tuple[float, ...],
-        sparse: tuple[bool, ...],
-        backlogs: tuple[Backlog | None, ...],
-        in_place: bool = False,
-    ):
-        self.rule, self.max_norm, self.l2, self.sparse, self.in_place = rule, max_norm, l2, sparse, in_place
-        self.backlogs = backlogs
-        self.changed = 1 + RULES.index(rule)  # arrays updated for each parameter
-        places = self._by_parameter(range(2 + len(sparse) * (self.changed + 1) + sum(sparse)))
+    rule: str
+    max_norm: float
+    l2: tuple[float, ...]  # this and the next two have an entry for each parameter
+    sparse: tuple[bool, ...]
+    backlogs: tuple[Backlog | None, ...]
+    in_place: bool = False
+
+    def __post_init__(self) -> None:
+        self.changed = 1 + RULES.index(self.rule)  # arrays updated for each parameter
+        places = self._by_parameter(range(2 + len(self.sparse) * (self.changed + 1) + sum(self.sparse)))
         self.replaced = [place for group in places for place in group[: self.changed]]
-        self.destroy_map = {output: [place] for output, place in enumerate(self.replaced) if in_place}
+        self.destroy_map = {output: [place] for output, place in enumerate(self.replaced) if self.in_place}
 
     def _by_parameter(self, inputs: Sequence) -> list[list]:
         rest = iter(inputs[2:])
@@ -148,9 +138,7 @@ class _UpdateInPlace(theano.gof.Optimizer):
         for node in [node for node in fgraph.apply_nodes if type(node.op) is Update]:
             if not hasattr(fgraph, "destroy_handler"):
                 fgraph.attach_feature(theano.gof.DestroyHandler())
-            op = Update(
-                node.op.rule, node.op.max_norm, node.op.l2, node.op.sparse, node.op.backlogs, in_place=True
-            )
+            op = replace(node.op, in_place=True)
             pairs = zip(node.outputs, op(*node.inputs, return_list=True), strict=True)
             fgraph.replace_all_validate(list(pairs), reason="update in place")
 

@@ -214,7 +214,8 @@ class Network:
         return {name: theano.shared(param.get_value(), borrow=True) for name, param in averaged.items()}
 
     @cached_property
-    def _updates(self) -> OrderedDict:
+    def updates(self) -> OrderedDict:
+        """The optimiser's step, as Theano updates."""
         params, table = list(self.parameters.values()), self.inputs.vectors.W
         max_norm = self.settings.grad_clipping if self.traits.clips_norm else 0
         # Updates of the embeddings can be postponed only if the reader looks up no rows but the batch's.
@@ -226,7 +227,7 @@ class Network:
     @cached_property
     def _state(self) -> dict[str, Tensor]:
         layers = get_all_layers(self.outputs["probabilities"])
-        optimiser = [shared for shared in self._updates if shared not in self.parameters.values()]
+        optimiser = [shared for shared in self.updates if shared not in self.parameters.values()]
         seeds = [layer.seed for layer in layers if isinstance(layer, DropoutLayer)]
         state = {f"weights/{name}": shared for name, shared in self.parameters.items()}
         state |= {f"means/{name}": shared for name, shared in self._means.items()}
@@ -236,7 +237,7 @@ class Network:
 
     @cached_property
     def _train(self) -> Callable[..., Any]:
-        return self.compile([self.loss], self._updates)
+        return self.compile([self.loss], self.updates)
 
     @cached_property
     def _predict(self) -> Callable[..., Any]:

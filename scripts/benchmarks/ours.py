@@ -102,9 +102,8 @@ def serve_epoch(reader: str, batches_file: str, train_file: str, aids: str, pres
 
     def train(n: int) -> float:
         update = len(epoch) + n  # a run's first updates average the weights more often
-        return network.train(
-            batches.training_batch(sample[n % SAMPLED_BATCHES], update), settings.learning_rate
-        )
+        batch = batches.training_batch(sample[n % SAMPLED_BATCHES], update)
+        return network.train(batch, settings.learning_rate)
 
     serve({"epoch": train}, theano_backend.wait_for_device, stands_for)
 
@@ -116,6 +115,5 @@ if __name__ == "__main__":
     if sys.argv[4:]:
         serve_epoch(sys.argv[1], *sys.argv[4:])
     else:
-        serve(
-            steps(sys.argv[1], "scan" if sys.argv[2] == "scan" else "fused"), theano_backend.wait_for_device
-        )
+        backend = "scan" if sys.argv[2] == "scan" else "fused"
+        serve(steps(sys.argv[1], backend), theano_backend.wait_for_device)

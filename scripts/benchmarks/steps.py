@@ -4,7 +4,7 @@ import ctypes
 import os
 import subprocess
 import sys
-import time
+import timeit
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -44,15 +44,8 @@ class Systems:
 
     def pytorch(self, reader: str, *batches_file: Path, tuned: bool = True) -> list:
         python = ["env", *(KEEP_MEMORY if tuned else []), self.torch_python]
-        return [
-            *python,
-            "-m",
-            "scripts.benchmarks.pytorch",
-            reader,
-            self.torch_device,
-            self.threads,
-            *batches_file,
-        ]
+        arguments = reader, self.torch_device, self.threads, *batches_file
+        return [*python, "-m", "scripts.benchmarks.pytorch", *arguments]
 
 
 def torch_environment(device: str) -> Path:
@@ -72,13 +65,8 @@ def sgemm_peak(threads: int, size: int = 3072) -> float:
     arrays = np.random.default_rng(0).random((3, size, size), np.float32)
     a, b, c = (ctypes.c_void_p(array.ctypes.data) for array in arrays)
     row_major, plain, one, zero = 101, 111, ctypes.c_float(1), ctypes.c_float(0)
-    seconds = []
-    for _ in range(5):
-        started = time.perf_counter()
-        blas.scipy_cblas_sgemm(
-            row_major, plain, plain, size, size, size, one, a, size, b, size, zero, c, size
-        )
-        seconds.append(time.perf_counter() - started)
+    arguments = row_major, plain, plain, size, size, size, one, a, size, b, size, zero, c, size
+    seconds = timeit.repeat(lambda: blas.scipy_cblas_sgemm(*arguments), number=1, repeat=5)
     return 2 * size**3 / min(seconds) / 1e9
 
 

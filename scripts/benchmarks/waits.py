@@ -49,7 +49,10 @@ PREDICT = f"-m main --test_only --pre_trained {shlex.quote(str(SMALL_MODEL))} {A
 RERANKER = f"--reranker reranker {ANSWERS} predictions"
 FILL_CACHE = """-c 'import utils; utils.load_corpus("train"), utils.load_corpus("valid")'"""
 ASK = "-m ask --document story.txt --question {question}"
-CLASSIFIER = "-m cloze_reader.classifier"
+CLASSIFY = f"-m cloze_reader.classifier --test_only --pre_trained trees {ANSWERS} ranked"
+TRAIN_CLASSIFIER = f"-m cloze_reader.classifier {DATA} --model_file trees"
+KNESER_NEY = f"-m rerank baseline {DATA} --predictions_file kneser_ney"
+MAKE_CLOZE = "-m scripts.make_cloze --books_dir books --out_dir questions --held_out 0"
 
 ON_QUESTIONS = [
     Wait("loading", "First load", TINY_RUN, "first_load"),
@@ -67,20 +70,9 @@ ON_QUESTIONS = [
         Wait("baselines", f"`{name}`", f"-m cloze_reader.baselines --method {name} {ANSWERS} {name}")
         for name in METHODS
     ),
-    Wait(
-        "classifier", "Training the classifier", f"{CLASSIFIER} {DATA} --model_file trees", needs=FILL_CACHE
-    ),
-    Wait(
-        "classifier",
-        "The classifier's predictions",
-        f"{CLASSIFIER} --test_only --pre_trained trees {ANSWERS} ranked",
-    ),
-    Wait(
-        "kneser_ney",
-        "`rerank baseline`",
-        f"-m rerank baseline {DATA} --predictions_file kneser_ney",
-        needs=FILL_CACHE,
-    ),
+    Wait("classifier", "Training the classifier", TRAIN_CLASSIFIER, needs=FILL_CACHE),
+    Wait("classifier", "The classifier's predictions", CLASSIFY),
+    Wait("kneser_ney", "`rerank baseline`", KNESER_NEY, needs=FILL_CACHE),
     Wait("reranking", "`rerank train`", f"-m rerank train --train_file train {RERANKER}", needs=PREDICT),
     Wait("reranking", "`rerank apply`", f"-m rerank apply {RERANKER} --output_file reranked", "rerank"),
     Wait("reranking", "The report", f"-m cloze_reader.report {ANSWERS} predictions reranked"),
@@ -89,13 +81,7 @@ ON_RAW_TEXT = [
     Wait("names", "Finding one text's names", call="find_names_in_text"),
     Wait("ask_news", "`ask.py --pre_trained news`", f"{ASK} --pre_trained news", "first_news_answer"),
 ]
-ON_BOOKS = [
-    Wait(
-        "make_cloze",
-        "`make_cloze.py`",
-        "-m scripts.make_cloze --books_dir books --out_dir questions --held_out 0",
-    )
-]
+ON_BOOKS = [Wait("make_cloze", "`make_cloze.py`", MAKE_CLOZE)]
 GROUPS = list(dict.fromkeys(wait.group for wait in ON_QUESTIONS + ON_RAW_TEXT + ON_BOOKS))
 
 
@@ -210,9 +196,8 @@ def library(books: Path, folder: Path) -> Iterator[str]:
         seconds, memory = _run(*command)
         return [name, _seconds(seconds), _gigabytes(memory)]
 
-    return markdown(
-        ["`--max_updates 1` on the books", "Seconds", "GB"], map(row, ["First run", "Later runs"])
-    )
+    header = ["`--max_updates 1` on the books", "Seconds", "GB"]
+    return markdown(header, map(row, ["First run", "Later runs"]))
 
 
 def daily_mail(folder: Path) -> Iterator[str]:

@@ -48,7 +48,7 @@ echo "$@" >"$last"
 """)
     compiler.chmod(0o755)
     with theano.change_flags(cxx=str(compiler)):
-        built = _library._build()
+        built = _library.build()
     arguments = built.read_text().split()
     built.unlink()
     assert [flag for flag in arguments if flag.endswith("=native")] == used

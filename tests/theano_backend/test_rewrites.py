@@ -224,13 +224,13 @@ def test_attention_reads_a_documents_states_without_copies(reader):
 )
 def test_the_readers_train_by_word(reader, options):
     network = network_for(NEWS, reader, **options)
-    backward = [node for node in ops_of(network, network._updates) if isinstance(node.op, RecurrenceGradient)]
+    backward = [node for node in ops_of(network, network.updates) if isinstance(node.op, RecurrenceGradient)]
     assert [node.inputs[4].ndim for node in backward] == [2, 2]
 
 
 def test_aoas_attention_masks_inside_its_softmaxes_and_joins_its_guides_gradient():
     network = network_for(NEWS, "aoa", gap_guide=10)
-    nodes = ops_of(network, network._updates)
+    nodes = ops_of(network, network.updates)
     names = Counter(type(node.op).__name__ for node in nodes)
     assert (names["MaskedSoftmax"], names["Softmax"]) == (2, 0)
     assert not [node for node in nodes if node.op == T.true_div and node.outputs[0].type == T.ftensor3]
@@ -249,7 +249,7 @@ def test_weights_change_in_place_and_theano_checks_that_once():
     """A check after every rewrite kept a reader with three hops in the compiler for half a minute."""
     network, handler = network_for(NEWS, "aoa"), theano.gof.DestroyHandler
     with patch.object(handler, "validate", autospec=True, side_effect=handler.validate) as validate:
-        nodes = ops_of(network, network._updates)
+        nodes = ops_of(network, network.updates)
     assert validate.call_count == 1
     assert [node.op.in_place for node in nodes if type(node.op).__name__ == "Update"] == [True]
 
@@ -324,5 +324,5 @@ def test_training_encodes_a_document_once_only_if_asked(reader, share, rows):
 @pytest.mark.parametrize("reader", ["aoa", "as", "cas", "stanford"])
 def test_training_makes_no_copies_of_a_documents_states_or_their_gradient(reader):
     network = network_for(NEWS, reader, gap_guide=10 * (reader == "stanford"))
-    names = Counter(type(node.op).__name__ for node in ops_of(network, network._updates, share_texts=True))
+    names = Counter(type(node.op).__name__ for node in ops_of(network, network.updates, share_texts=True))
     assert names["SumOfProducts"] >= 1 and names["Copies"] <= 1 and names["SumOfCopies"] <= 1  # the query's

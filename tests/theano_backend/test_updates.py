@@ -57,10 +57,10 @@ def test_rows_that_wait_for_their_steps_end_bit_for_bit_as_if_they_had_not(optim
             )
         return seen, network.get_state()
 
-    waiting, prompt = (network_for(CORPUS, "as", optimizer=optimizer, embedding_size=19) for _ in range(2))
-    prompt._backlog = Backlog(
-        theano.shared(np.zeros((1, 1)))
-    )  # of another table, so that nothing is deferred
+    waiting = network_for(CORPUS, "as", optimizer=optimizer, embedding_size=19)
+    of_another_table = Backlog(theano.shared(np.zeros((1, 1))))  # so that nothing is deferred
+    with patch("cloze_reader.network.graph.Backlog", return_value=of_another_table):
+        prompt = network_for(CORPUS, "as", optimizer=optimizer, embedding_size=19)
     with patch.object(Backlog, "note", autospec=True, side_effect=Backlog.note) as note:
         np.testing.assert_equal(train(waiting), train(prompt))
     assert note.call_count == len(steps) - steps.count("read")
