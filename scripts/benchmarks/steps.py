@@ -121,7 +121,9 @@ def table(backends: list[str], systems: Systems, turns: int) -> Iterator[str]:
     for reader in SHAPES:
         commands = {name: systems.ours(reader, name) for name in [*backends, *systems.earlier]}
         commands |= {name: systems.pytorch(reader, tuned=tuned) for name, tuned in torches.items()}
-        seconds = time_steps(commands, turns)
+        # A card in exclusive mode admits one process, so there each system finishes before the next starts.
+        groups = [commands] if on_cpu else [{name: commands[name]} for name in commands]
+        seconds = {key: value for group in groups for key, value in time_steps(group, turns).items()}
         for task, title in TASKS.items():
             cells = [f"{seconds[task, system]:.3f}" for system in commands]
             cells += [f"{seconds[task, rival] / seconds[task, ours]:.2f}×" for rival, ours in compared]

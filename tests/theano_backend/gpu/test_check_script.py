@@ -47,5 +47,5 @@ def test_the_benchmark_runs_one_system_at_a_time_on_a_card(tmp_path, monkeypatch
     )
     python.chmod(0o755)
     monkeypatch.setattr(sys, "executable", str(python))
-    *_, last_row = steps.table(["fused"], python, "cuda", threads=1, turns=1)
+    *_, last_row = steps.table(["fused"], steps.Systems(1, python, "cuda", {}), turns=1)
     assert last_row.endswith("| 1.000 | 1.000 | 1.00× |")
