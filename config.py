@@ -55,9 +55,8 @@ class Recipe:
         return list(SHARED | self.paper)
 
     def as_published(self, preset: str | None) -> Table:
-        values = (
-            SHARED | self.paper | PAPER_PRESETS.get(preset or "", {}) | self.by_data_set.get(preset or "", {})
-        )
+        values = SHARED | self.paper | PAPER_PRESETS.get(preset or "", {})
+        values |= self.by_data_set.get(preset or "", {})
         return values | {"learning_rate": _learning_rate(values)}
 
 
@@ -216,7 +215,7 @@ def check_settings(reader: str, recipe: Recipe, given: Table) -> None:
 
 def _check_combination(flags: argparse.Namespace) -> None:
     trains, members, given = not flags.test_only, len(flags.pre_trained or ()), flags.given
-    counts = given.get("count_vectors")
+    counts, scans = given.get("count_vectors"), given.get("rnn_backend") == "scan"
     complete_shared(flags, trains)
     refuse(
         (trains and not (flags.dev_file or flags.dev_fraction), "give a --dev_file, or a --dev_fraction"),
@@ -225,10 +224,7 @@ def _check_combination(flags: argparse.Namespace) -> None:
         (flags.ensemble != "all" and trains, "--ensemble is for trained models; add --test_only True"),
         (flags.ensemble != "all" and not flags.select_file, "--ensemble top or greedy needs a --select_file"),
         (flags.select_file and flags.ensemble == "all", "--select_file needs --ensemble top or greedy"),
-        (
-            flags.precision == "bf16" and given.get("rnn_backend") == "scan",
-            "--precision bf16 is not for scan",
-        ),
+        (flags.precision == "bf16" and scans, "--precision bf16 is not for scan"),
         (counts and flags.embedding_file, "give --count_vectors or an --embedding_file, not both"),
         (counts and members and trains, "--count_vectors is for a new model, not a --pre_trained one"),
     )

@@ -193,13 +193,8 @@ def evaluate(
     for name, corpus, output in files.to_answer(sets):
         model.warn_of_training_passages(corpus)
         report(name, predictions := model.predict(corpus, nbest=nbest), corpus, output)
-        log_unseen(
-            name,
-            model.reading_of(corpus),
-            predictions,
-            model.members[0].vocabulary,
-            model.members[0].settings,
-        )
+        first = model.members[0]
+        log_unseen(name, model.reading_of(corpus), predictions, first.vocabulary, first.settings)
         if baseline and corpus is sets.dev:
             baseline.compare(predictions)
 

@@ -3,7 +3,7 @@
 import logging
 from argparse import Namespace
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from typing import NamedTuple
 
 from cloze_reader.common.files import AnyPath
@@ -50,16 +50,13 @@ class Files:
     test_predictions_file: str | None
     split_files: list[str] | None
     log_file: str | None
-    reads_training: bool = True
+    training_paths: list[str]  # the --train_file, or nothing if the command has no use for it
 
     @classmethod
     def of(cls, flags: Namespace, trains: bool) -> "Files":
-        files = cls(*(getattr(flags, field.name) for field in fields(cls)[:-1]))
-        return replace(files, reads_training=trains or bool(flags.dev_fraction))
-
-    @property
-    def training_paths(self) -> list[str]:
-        return self.train_file or [] if self.reads_training else []
+        paths = flags.train_file if trains or flags.dev_fraction else []
+        values: dict = vars(flags) | {"training_paths": paths}
+        return cls(**{field.name: values[field.name] for field in fields(cls)})
 
     def check(
         self,

@@ -32,18 +32,12 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 def _train_flags(flag: Flag) -> None:
-    flag(
-        "train_file",
-        "training questions or a folder of books, whose text makes the language models",
-        required=True,
-    )
+    texts = "training questions or a folder of books, whose text makes the language models"
+    flag("train_file", texts, required=True)
     flag("dev_file", "validation questions, with answers", required=True)
     flag("predictions_file", "the reader's predictions for them", required=True)
-    flag(
-        "reranker",
-        "the folder to write; language models in it are reused if the data and flags are the same",
-        required=True,
-    )
+    folder = "the folder to write; language models in it are reused if the data and flags are the same"
+    flag("reranker", folder, required=True)
     flag("reuse", "also reuse the language models and word classes of this other re-ranker")
     features = f"any of: {', '.join(FEATURES)} (default: {' '.join(PAPER_FEATURES)})"
     flag("features", features, str, nargs="+", choices=FEATURES)

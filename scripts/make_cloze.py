@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import chain, product
 from pathlib import Path
 
-from cloze_reader.common.cli import Parser, as_command, positive, real
+from cloze_reader.common.cli import Parser, as_command, flag_adder, positive, real
 from cloze_reader.common.errors import UserError, warn
 from cloze_reader.common.files import write_lines
 from cloze_reader.common.outputs import Kind, check_writable
@@ -109,26 +109,18 @@ def anonymised_text(example: Example, rng: random.Random) -> str:
 
 @as_command()
 def main(argv: Sequence[str] | None = None) -> None:
-    parser = Parser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
-    files = parser.add_argument_group("files")
-    needed: dict = {"type": Path, "required": True, "default": argparse.SUPPRESS, "metavar": "DIR"}
-    files.add_argument("--books_dir", **needed, help="the books, as .txt files, in it or below it")
-    files.add_argument("--out_dir", **needed, help="gets {NE,CN}_{train,valid,test}.txt and books.tsv")
-    files.add_argument(
-        "--anonymise", action="store_true", help="also write *.entities.txt, with @entity markers"
-    )
-    sizes = parser.add_argument_group("questions")
+    parser = Parser(description=__doc__)
+    flag = flag_adder(files := parser.add_argument_group("files"))
+    flag("books_dir", "the books, as .txt files, in it or below it", Path, required=True, metavar="DIR")
+    flag("out_dir", "gets {NE,CN}_{train,valid,test}.txt and books.tsv", Path, required=True, metavar="DIR")
+    anonymise = "also write *.entities.txt, with @entity markers"
+    files.add_argument("--anonymise", action="store_true", help=anonymise)
+    flag = flag_adder(parser.add_argument_group("questions"))
     for split, limit in ("train", 120_000), ("valid", 2_000), ("test", 2_500):
-        sizes.add_argument(
-            f"--{split}", type=positive, default=limit, metavar="N", help="at most N of each type"
-        )
-    sizes.add_argument(
-        "--held_out",
-        type=real(0, 0.5),
-        default=0.04,
-        help="the share of the books for validation, and the same again for test; 0 keeps all for training",
-    )
-    sizes.add_argument("--seed", type=int, default=1013, help="fixes the split, the gaps and the candidates")
+        flag(split, "at most N of each type", positive, limit)
+    held_out = "the share of the books for validation, and the same again for test; 0 keeps all for training"
+    flag("held_out", held_out, real(0, 0.5), 0.04)
+    flag("seed", "fixes the split, the gaps and the candidates", int, 1013)
     make_cloze(parser.parse_args(argv))
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from cloze_reader.common.cli import Parser, as_command, positive
+from cloze_reader.common.cli import Parser, as_command, flag_adder, positive
 from cloze_reader.common.errors import UserError
 from cloze_reader.common.files import atomic
 from cloze_reader.common.outputs import Kind, check_writable
@@ -34,13 +34,9 @@ def names_in(paths: Sequence[Path], max_words: int, cache: Path) -> list[str]:
     books = read_books(paths, cache)
     words, tokens = books[0].words, np.concatenate([book.tokens for book in books])
     uses = np.bincount(tokens)
-    as_entity = np.bincount(
-        tokens[np.concatenate([book.types for book in books]) & NE > 0], minlength=len(uses)
-    )
-    counts, named = (
-        Counter(dict(zip(words, uses.tolist(), strict=True))),
-        dict(zip(words, as_entity, strict=True)),
-    )
+    is_entity_here = np.concatenate([book.types for book in books]) & NE > 0
+    counts = Counter(dict(zip(words, uses.tolist(), strict=True)))
+    named = dict(zip(words, np.bincount(tokens[is_entity_here], minlength=len(uses)), strict=True))
     return [
         word
         for word, count in counts.most_common(max_words)
@@ -93,12 +89,11 @@ def stories(paths: Iterable[str]) -> Iterator[list[Example]]:
 def main(argv: Sequence[str] | None = None) -> None:
     parser = Parser(description=__doc__)
     parser.add_argument("files", nargs="+", help="news questions with @entity markers and answers")
-    parser.add_argument("--books_dir", nargs="+", type=Path, required=True, help="the names come from these")
-    parser.add_argument("--output_file", required=True, help="written with gzip, such as news.txt.gz")
-    parser.add_argument(
-        "--max_words", type=positive, default=40_000, help="take names from this many commonest words (40000)"
-    )
-    parser.add_argument("--seed", type=int, default=1013, help="fixes the names (1013)")
+    flag = flag_adder(parser)
+    flag("books_dir", "the names come from these", Path, nargs="+", required=True)
+    flag("output_file", "written with gzip, such as news.txt.gz", required=True)
+    flag("max_words", "take names from this many commonest words", positive, 40_000)
+    flag("seed", "fixes the names", int, 1013)
     args = parser.parse_args(argv)
     check_writable(args.output_file, NEWS, args.files)
     if not (paths := [path for folder in args.books_dir for path in find_books(folder)]):

@@ -46,15 +46,22 @@ def atomic(path: AnyPath) -> Iterator[Path]:
     target = target.resolve()
     partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
     try:
-        yield partial
-        with partial.open("rb") as file:
-            os.fsync(file.fileno())
-        partial.replace(target)
-    except OSError as error:
-        remedy = "free some space or choose another path"
-        raise UserError(f"cannot be written ({error.strerror or error}); {remedy}", path) from None
+        with writing(path, "free some space or choose another path"):
+            yield partial
+            with partial.open("rb") as file:
+                os.fsync(file.fileno())
+            partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(path: AnyPath, remedy: str) -> Iterator[None]:
+    """Turn the system's refusal to write, inside this block, into a message that names `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise UserError(f"cannot be written ({error.strerror or error}); {remedy}", path) from None
 
 
 def remove_leftovers(path: AnyPath) -> None:

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from cloze_reader.common import files
 from cloze_reader.common.errors import UserError
-from cloze_reader.common.files import QUESTION_ENDINGS, AnyPath, answer_files, open_binary, open_descriptor
+from cloze_reader.common.files import QUESTION_ENDINGS, AnyPath
 
 MAKER = "cloze-reader"  # in a picture's metadata
 
@@ -54,7 +55,7 @@ def check_writable(path: AnyPath, kind: Kind | None, inputs: Iterable[AnyPath | 
             raise UserError(
                 f"is read as part of {other}, which writing it would destroy; pick another name", path
             )
-    if open_descriptor(target) is not None:
+    if files.open_descriptor(target) is not None:
         return
     check_folder_of(path)
     if target.is_file() and (content := _ends(target)) and not (kind and re.match(kind.start, content)):
@@ -75,17 +76,15 @@ def check_all_writable(
 
 
 def is_of_kind(path: AnyPath, kind: Kind) -> bool:
-    with open_binary(path) as file:
+    with files.open_binary(path) as file:
         return bool(re.match(kind.start, file.read(_ENDS)))
 
 
 def check_folder_of(path: AnyPath) -> None:
     """Make the folder, and check that a file can be written in it."""
-    try:
+    with files.writing(path, "choose another path"):
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=Path(path).resolve().parent).close()
-    except OSError as error:
-        raise UserError(f"cannot be written ({error.strerror}); choose another path", path) from None
 
 
 def _ends(path: Path) -> bytes:
@@ -104,4 +103,5 @@ def _is_part_of(target: Path, source: Path) -> bool:
     """Whether reading `source` reads `target`, or would once it was written."""
     if source.is_dir():
         return _same_file(target.resolve().parent, source) and target.name.lower().endswith(QUESTION_ENDINGS)
-    return any(_same_file(target, part) for part in [*answer_files(source), *source.parents])  # or its zip
+    parts = [*files.answer_files(source), *source.parents]  # a parent may be a zip archive
+    return any(_same_file(target, part) for part in parts)

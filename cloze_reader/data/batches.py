@@ -81,10 +81,8 @@ class BatchMaker:
 
     def __init__(self, corpus: Corpus, vocabulary: Vocabulary, settings: Settings, traits: Traits):
         self.corpus, self.vocabulary, self.settings, self.traits = corpus, vocabulary, settings, traits
-        spelled, known = (
-            [vocabulary.spelling(word, settings) for word in [*corpus.words, GAP]],
-            vocabulary.ids,
-        )
+        spelled = [vocabulary.spelling(word, settings) for word in [*corpus.words, GAP]]
+        known = vocabulary.ids
         # Past the vocabulary come the unseen words, each with an id of its own if it can be pointed at.
         unseen = [] if traits.picks_label else list(dict.fromkeys(w for w in spelled if w not in known))
         others = {word: number for number, word in enumerate(unseen, len(vocabulary))}
@@ -104,9 +102,8 @@ class BatchMaker:
         else:
             order, cut = rng.permutation(total) if window else np.arange(total), _pieces
         lengths, groups = self.corpus.lengths("document"), cut(order, window * size) if window else [order]
-        pieces = [
-            piece for group in groups for piece in cut(group[lengths[group].argsort(kind="stable")], size)
-        ]
+        by_length = [group[lengths[group].argsort(kind="stable")] for group in groups]
+        pieces = [piece for group in by_length for piece in cut(group, size)]
         batches = [batch for piece in pieces for batch in self._within_budget(piece)]
         return [batches[index] for index in rng.permutation(len(batches))]
 
@@ -121,10 +118,8 @@ class BatchMaker:
         size = self.settings.batch_size
         pieces = np.split(order, firsts[::size])[1:]
         parts = (np.array_split(piece, -(-len(piece) // (size * questions_per_document))) for piece in pieces)
-        pieces = list(chain.from_iterable(parts))
-        return [
-            batch for piece in pieces for batch in self._within_budget(piece, story, questions_per_document)
-        ][::-1]
+        batches = (self._within_budget(part, story, questions_per_document) for part in chain(*parts))
+        return list(chain(*batches))[::-1]
 
     def training_batch(self, examples: np.ndarray, update: int) -> Batch:
         batch = self._batch(examples, self.traits.among_choices, self._renumbers_markers)
@@ -192,9 +187,8 @@ class BatchMaker:
 
     def _number_markers(self, example: int) -> dict[int, int]:
         """Number the markers by first appearance, unless the vocabulary has too few markers for that."""
-        text = np.concatenate(
-            [self.corpus.part(name, example) for name in ("document", "query", "candidates")]
-        )
+        parts = [self.corpus.part(name, example) for name in ("document", "query", "candidates")]
+        text = np.concatenate(parts)
         markers = dict.fromkeys(text[self.corpus.is_marker[text]].tolist())
         return dict(zip(markers, count())) if len(markers) <= len(self.vocabulary.marker_ids) else {}
 
@@ -214,9 +208,8 @@ class BatchMaker:
     def _with_names_hidden(self, batch: Batch, update: int) -> Batch:
         """Give some known names a random vector, as an unseen word gets: most new names are unseen."""
         settings, rng = self.settings, np.random.default_rng([self.settings.random_seed, update, 2])
-        hidden = np.isin(batch.word_ids, self.name_ids) & (
-            rng.random(len(batch.word_ids)) < settings.hide_names
-        )
+        is_name = np.isin(batch.word_ids, self.name_ids)
+        hidden = is_name & (rng.random(len(batch.word_ids)) < settings.hide_names)
         vectors = settings.embedding_range * rng.uniform(-1, 1, (hidden.sum(), settings.embedding_size))
         order = np.r_[np.argsort(hidden, kind="stable"), len(hidden) : len(batch.spellings)]
         renumbered = np.r_[np.argsort(order), NO_COLUMN].astype(np.int32)  # the last is for NO_COLUMN itself
@@ -239,9 +232,8 @@ class BatchMaker:
         spans = self.corpus.examples[batch]
         document, query = np.ptp(spans["document"][-1]), np.ptp(spans["query"], axis=1).max()
         load = document / DOCUMENT_BUDGET * max(1, query / QUERY_BUDGET)
-        rows = max(
-            len(batch) / questions_per_document, 0 if story is None else len(set(story[batch].tolist()))
-        )
+        documents = 0 if story is None else len(set(story[batch].tolist()))
+        rows = max(len(batch) / questions_per_document, documents)
         if len(batch) == 1 or rows * load <= self.settings.batch_size:
             yield batch
         else:

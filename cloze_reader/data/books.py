@@ -14,7 +14,7 @@ import numpy as np
 from tqdm import tqdm
 
 from cloze_reader.common.errors import UserError
-from cloze_reader.common.files import AnyPath, cache_folder, digest, fingerprint
+from cloze_reader.common.files import AnyPath, cache_folder, digest, fingerprint, writing
 from cloze_reader.common.storage import fetch, store
 from cloze_reader.data import prose
 from cloze_reader.formats import tokeniser
@@ -154,11 +154,8 @@ def _cached(paths: Sequence[Path], cache: Path) -> Iterator[Book]:
     code = [*map(fingerprint, [__file__, prose.__file__, tokeniser.__file__]), version("textblob")]
     files = [cache / f"{digest(fingerprint(path), code, MAX_QUERY_TOKENS)}.book" for path in paths]
     if missing := {file: path for file, path in zip(files, paths, strict=True) if not file.exists()}:
-        try:
+        with writing(cache, "choose another --cache_dir"):
             cache.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            cause = f"cannot be written ({error.strerror})"
-            raise UserError(f"{cause}; choose another --cache_dir", cache) from None
         log.info(f"Tagging {len(missing)} books, which later runs will find in {cache}")
         for file, book in zip(missing, _tagged(list(missing.values())), strict=True):
             _store(book, file)

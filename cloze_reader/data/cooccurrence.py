@@ -16,8 +16,8 @@ from cloze_reader.formats.tokeniser import ends_sentence
 
 MOST_TOKENS = 20_000_000
 LEAST_COUNT = 3
-NEIGHBOURS = 5_000  # only the commonest words count as one
-# Each group of offsets has its own columns, since the nearest places tell a word's part in the sentence.
+NEIGHBOURS = 5_000  # only this many of the commonest words are counted as neighbours
+# Each group of offsets has its own columns, since the nearest neighbours show a word's part of speech.
 PLACES = [(-1,), (1,), (-2,), (2,), (-5, -4, -3, 3, 4, 5)]
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 def with_counted_vectors(
     embeddings: np.ndarray, corpus: Corpus, vocabulary: Vocabulary, settings: Settings
 ) -> np.ndarray:
-    """Rare words keep their random rows. So do entity markers, which must differ, and would all be alike."""
+    """Rare words keep their random vectors. So do entity markers, whose counts would make them all alike."""
     ids = np.array([vocabulary.ids.get(fold(word, settings), UNKNOWN) for word in corpus.words], np.int32)
     ids[corpus.is_marker] = UNKNOWN
     text = ids[distinct_text(corpus)]
@@ -42,8 +42,8 @@ def with_counted_vectors(
     left, values, _ = svds(ppmi(neighbour_counts(text)[words]), size, random_state=rng)
     vectors = left * np.sqrt(values)
     vectors -= vectors.mean(axis=0)
-    vectors = vectors @ np.linalg.qr(rng.normal(size=(size, size)))[0]  # so that no axis outweighs the rest
-    # As long as a random row is, on average.
+    vectors = vectors @ np.linalg.qr(rng.normal(size=(size, size)))[0]  # rotate, to even out the variances
+    # Scale each vector to the average length of a random one.
     length = settings.embedding_range * np.sqrt(size / 3)
     embeddings = embeddings.copy()
     embeddings[words] = length * vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
@@ -73,7 +73,7 @@ def neighbour_counts(text: np.ndarray) -> sparse.csr_matrix:
     as_neighbour = text.clip(max=columns).astype(np.int16)  # one more column for the rare words
 
     def at(offset: int) -> sparse.csr_matrix:
-        """A row for each word lists its tokens' neighbours. A change of layout sorts them in linear time."""
+        """Each word's neighbours at this offset. Converting to CSC sorts them in linear time."""
         neighbours = np.roll(as_neighbour, -offset)[order]
         counts = sparse.csr_matrix((ones, neighbours, starts), (len(starts) - 1, columns + 1)).tocsc()
         counts.sum_duplicates()

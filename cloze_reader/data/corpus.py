@@ -21,16 +21,9 @@ import msgspec
 import numpy as np
 from filelock import FileLock
 
+from cloze_reader.common import files
 from cloze_reader.common.errors import UserError
-from cloze_reader.common.files import (
-    AnyPath,
-    atomic,
-    cache_folder,
-    checksum,
-    digest,
-    fingerprint,
-    remove_leftovers,
-)
+from cloze_reader.common.files import AnyPath, atomic, checksum
 from cloze_reader.common.storage import Arrays, fetch, store
 from cloze_reader.formats import Questions, read_examples
 from cloze_reader.formats.example import GAP, Example, choices_among, gap_marker, is_entity
@@ -122,10 +115,6 @@ class Corpus:
         word = self.examples["answer"][example]
         return None if word < 0 else self.words[word]
 
-    def others(self, example: int) -> tuple[str, ...]:
-        """`Example.other_answers`."""
-        return tuple(self.other_answers.get(str(self.examples["position"][example]), ()))
-
     def written(self, example: int) -> Written | None:
         """`Example.written`."""
         if not len(self.texts) or (position := self.examples["position"][example]) >= len(self.text_spans):
@@ -136,7 +125,8 @@ class Corpus:
     def outline(self, index: int) -> Example:
         """`example` without its document and its query, which take long to spell."""
         candidates = [self.words[word] for word in self.part("candidates", index).tolist()] or None
-        rest = self.answer(index), candidates, self.id(index), self.others(index), self.written(index)
+        others = tuple(self.other_answers.get(str(self.examples["position"][index]), ()))
+        rest = self.answer(index), candidates, self.id(index), others, self.written(index)
         return Example([], [], None, *rest)
 
     def example(self, index: int) -> Example:
@@ -288,10 +278,8 @@ def write_tokens(source: Iterable[Example], file: BinaryIO) -> tuple[dict[str, A
         texts.seek(0)
         shutil.copyfileobj(texts, file)
     record = {"words": list(numbers), "names": names, "others": others, "token_bytes": 4 * size}
-    return record, {
-        "examples": np.frombuffer(examples, np.int64),
-        "text_spans": np.frombuffer(text_spans, np.int64),
-    }
+    arrays = {"examples": examples, "text_spans": text_spans}
+    return record, {name: np.frombuffer(values, np.int64) for name, values in arrays.items()}
 
 
 def cached_corpus(
@@ -308,12 +296,12 @@ def cached_corpus(
     """
     code: list[AnyPath] = [*sorted(_PACKAGE.glob("formats/*.py")), _PACKAGE / "common/files.py", __file__]
     code += [inspect.getfile(prepare)] if prepare else []
-    key = digest(format, limit, *map(fingerprint, [path, *code]))
-    folder = Path(cache_dir or cache_folder())
+    key = files.digest(format, limit, *map(files.fingerprint, [path, *code]))
+    folder = Path(cache_dir or files.cache_folder())
     tokens, index, lock = (folder / f"{key}.{ending}" for ending in ("tokens", "index", "lock"))
 
     def parse() -> Corpus:
-        remove_leftovers(tokens)
+        files.remove_leftovers(tokens)
         examples = read_examples(path, format, health := Health())
         with atomic(tokens) as partial, partial.open("wb") as file:
             record, arrays = write_tokens(islice(prepare(examples) if prepare else examples, limit), file)
@@ -324,12 +312,9 @@ def cached_corpus(
         return Corpus.unpack(_map(tokens), record, arrays, path)
 
     if not (corpus := _open(tokens, index, path)):
-        try:
+        with files.writing(folder, "choose another --cache_dir"):
             folder.mkdir(parents=True, exist_ok=True)
             lock.touch()
-        except OSError as error:
-            cause = f"cannot be written ({error.strerror})"
-            raise UserError(f"{cause}; choose another --cache_dir", folder) from None
         with FileLock(lock):  # so that runs which start together parse the file once
             corpus = _open(tokens, index, path) or parse()
     log.info(f"Read {len(corpus)} examples from {path}")

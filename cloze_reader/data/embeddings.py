@@ -17,14 +17,14 @@ from cloze_reader.common.files import AnyPath, decode_lines, open_binary
 Rows = Iterator[tuple[int, str]]
 
 _NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
-# word2vec cuts a long word by bytes, so in mid-character. A short ASCII word with such an end is Latin-1.
+# word2vec may cut a long word inside a UTF-8 character. A short word with such a byte is Latin-1 instead.
 _CUT_WORD = re.compile(
     r"(?![!-~]{0,40}[\udc80-\udcff])[^ \udc80-\udcff]+[\udcc2-\udcf4][\udc80-\udcbf]{0,2}[ \t][\s!-~]+"
 )
 
 
 def vector_size(path: AnyPath, wanted: int | None = None) -> int:
-    """The size of a file's vectors, from its first lines. It must be `wanted`, which picks in a zip."""
+    """The size of a file's vectors. If given, `wanted` must match it, and chooses among a zip's members."""
     path = _choose_member(path, wanted)
     size = _size(path)
     if wanted not in (None, size):
@@ -34,7 +34,7 @@ def vector_size(path: AnyPath, wanted: int | None = None) -> int:
 
 
 def read_vectors(path: AnyPath, words: Container[str], dim: int) -> dict[str, np.ndarray]:
-    """The vectors of those `words` that the file has. A word that stands twice keeps its first."""
+    """The vectors of those `words` that the file has. A word listed twice gets its first vector."""
     path = _choose_member(path, dim)
     vector_size(path, dim)
     vectors, cut = {}, 0
@@ -108,7 +108,7 @@ def _lines(path: AnyPath) -> Rows:
         if name not in _members(packed):
             raise UserError(f"has no member {name}; choose from {', '.join(_members(packed))}", archive)
         with packed.open(name) as member:
-            member.name = ""  # type: ignore[misc]  # so that its content decides, as with any file
+            member.name = ""  # type: ignore[misc]  # so that xopen goes by the content, as with any file
             yield from decode_lines(member, path, _CUT_WORD.fullmatch)
 
 
@@ -164,6 +164,6 @@ def _fields(row: str) -> list[str]:
 
 
 def unseen_vectors(words: Sequence[str], size: int, bound: float) -> np.ndarray:
-    """Uniform in ±bound, and a function of the spelling alone. Stored models depend on these values."""
+    """Fixed random vectors in ±bound, made from each word's hash. Stored models depend on these values."""
     noise = b"".join(hashlib.shake_128(word.encode()).digest(2 * size) for word in words)
     return (np.frombuffer(noise, "<i2").reshape(len(words), size) * (bound / 2**15)).astype(np.float32)

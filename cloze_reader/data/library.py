@@ -121,9 +121,7 @@ def _lengths(spans: np.ndarray) -> np.ndarray:
 
 def book_of(corpus: Corpus) -> np.ndarray:
     """For each example, the index of its book among `corpus.books`, or -1 if it came from a file."""
-    bounds = np.array(
-        [(start, start + len(book.tokens)) for start, book in corpus.books.items()], int
-    ).ravel()
+    bounds = [edge for start, book in corpus.books.items() for edge in (start, start + len(book.tokens))]
     book, inside = np.divmod(np.searchsorted(bounds, corpus.examples["document"][:, 0], "right"), 2)
     return np.where(inside, book, -1)
 

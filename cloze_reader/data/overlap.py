@@ -20,13 +20,13 @@ from cloze_reader.data.hashes import run_hashes, span_hashes, word_hashes
 from cloze_reader.formats.example import ENTITY_PREFIX, GAP, NEWS_GAP, is_entity
 from cloze_reader.formats.tokeniser import ends_sentence
 
-RUN = 6  # words; shorter runs and sentences recur by chance
+RUN = 6  # a run is this many words in a row; shorter runs and sentences recur by chance
 LONG_QUERY = 8  # words; a shorter one may stand inside another text's sentence by chance
-BOILERPLATE = 200  # text that is in more documents than this does not make them one
+BOILERPLATE = 200  # text that occurs in more documents than this does not link them
 MOST_RUNS = 4_000_000  # in a larger set, a sample of the runs is compared
 
 _WORD = re.compile(r"-[lr][rsc]b-|([^\W_]+)")  # the first is a Penn Treebank bracket, and no word
-_TEXTS_AT_ONCE = 100  # they then stay in the processor's cache
+_TEXTS_AT_ONCE = 100  # few enough to stay in the processor's cache
 
 _Block = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # examples, their text, its starts and stops
 
@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 
 class Hashes(NamedTuple):
     values: np.ndarray
-    examples: np.ndarray  # for each, the first example that has its text
+    examples: np.ndarray  # for each hash, the first example that has its text
 
     def where(self, chosen: np.ndarray) -> "Hashes":
         return Hashes(self.values[chosen], self.examples[chosen])
@@ -52,7 +52,7 @@ def passages(corpus: Corpus) -> np.ndarray:
 
 
 def log_overlap(train: Corpus, others: dict[str, Corpus]) -> None:
-    """A document counts if most of its runs of words are in training documents, and a query if all are."""
+    """Log the leaks: a document if most of its runs are in training documents, and a query if all are."""
     sets = {
         name: (_sample(corpus, MOST_RUNS // 20), _joined(_runs(corpus, "query")))
         for name, corpus in others.items()
@@ -92,7 +92,7 @@ def links_by_sentences(corpus: Corpus, document_of: np.ndarray) -> sparse.csr_ma
 
 
 def links_by_words(corpus: Corpus, document_of: np.ndarray) -> sparse.csr_matrix:
-    """This needs no punctuation, and links equal passages however short they are."""
+    """Links by shared runs of words. These need no punctuation. Equal passages are linked, however short."""
     everyone, queries = np.arange(len(corpus)), _joined(_runs(corpus, "query"))
     (runs,) = map(_without_boilerplate, _incidence(document_of, _sample(corpus, MOST_RUNS)))
     shared = runs @ runs.T
@@ -110,7 +110,7 @@ def links_by_words(corpus: Corpus, document_of: np.ndarray) -> sparse.csr_matrix
 
 
 def _most_of(shared: sparse.csr_matrix) -> sparse.csr_matrix:
-    """From how much two documents share, whether that is most of the first."""
+    """For each pair of documents, whether the text that they share is over half of the first one."""
     cells = shared.tocoo()
     cells.data = 2 * cells.data > shared.diagonal()[cells.row]
     return cells.tocsr()
@@ -132,7 +132,7 @@ def _without_boilerplate(holds: sparse.csr_matrix) -> sparse.csr_matrix:
 
 
 def _sentences(corpus: Corpus, part: str) -> Iterator[Hashes]:
-    """A hash is the sum of the tokens' hashes."""
+    """A hash of each sentence that is long enough: the sum of its words' hashes."""
     plain = list(map(_plain, corpus.words))
     is_word = np.array([any(map(str.isalnum, word)) for word in plain])
     is_end, hashes = np.array(list(map(ends_sentence, plain))), word_hashes(plain) * is_word
@@ -144,7 +144,7 @@ def _sentences(corpus: Corpus, part: str) -> Iterator[Hashes]:
 
 
 def _runs(corpus: Corpus, part: str) -> Iterator[Hashes]:
-    """Of every RUN words in a row. Where passages of a book overlap, a run belongs to the first."""
+    """A hash of every run. Where passages of a book overlap, a run belongs to the first of them."""
     for block, words, starts, stops in _words(corpus, part):
         values, sizes = run_hashes(words, RUN), np.diff(stops, prepend=0)
         owners, earliest = (np.repeat(each, sizes)[RUN - 1 :] for each in (block, starts))  # by a run's end
@@ -152,14 +152,14 @@ def _runs(corpus: Corpus, part: str) -> Iterator[Hashes]:
 
 
 def _sample(corpus: Corpus, most: int) -> Hashes:
-    """About `most` of the documents' runs. The hash decides, so a run is kept everywhere or nowhere."""
+    """About `most` of the documents' runs. They are sampled by hash, so all copies of a run are kept."""
     first = np.unique(corpus.examples["digest"], return_index=True)[1]
     limit = np.uint64((2**64 - 1) // (1 + int(corpus.lengths("document")[first].sum()) // most))
     return _joined(runs.where(runs.values <= limit) for runs in _runs(corpus, "document"))
 
 
 def _runs_among(corpus: Corpus, wanted: np.ndarray) -> Hashes:
-    """Those of the documents' runs that are `wanted`. A table of their first bits turns most away quickly."""
+    """The documents' runs that are in `wanted`. A table of the hashes' first bits quickly rules out most."""
     shift = np.uint64(64 - min(26, 5 + len(wanted).bit_length()))
     may_be = np.zeros(1 << 64 - int(shift), bool)
     may_be[wanted >> shift] = True

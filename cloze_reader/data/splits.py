@@ -70,9 +70,8 @@ def _hold_out_passages(corpus: Corpus, fraction: float, known: Passages) -> tupl
         raise UserError("has one document, which --dev_fraction cannot split; give a --dev_file", corpus.path)
     by_sentences = overlap.links_by_sentences(corpus, document_of)
     links = by_sentences + overlap.links_by_words(corpus, document_of)
-    trained, held = (
-        np.isin(overlap.passages(corpus)[first], side) for side in (known.trained, known.held_out)
-    )
+    passages = overlap.passages(corpus)[first]
+    trained, held = np.isin(passages, known.trained), np.isin(passages, known.held_out)
 
     if trained.any():
         new = np.flatnonzero(~(trained | held | links @ (trained | held)))

@@ -1,7 +1,7 @@
 """The built-in sample: synthetic stories in CBT's format, from a seed.
 
 Each of a story's 20 sentences ties a name to a thing or a place, and the query restates one of them with
-a word blanked. All ten candidates stand equally often in the story, so counting words gives only chance.
+a word blanked. All ten candidates occur equally often, so counting words does no better than chance.
 
 A share of the stories may be about made-up things, and their query repeats its sentence word for word. A
 reader has seldom seen such words, and confuses some. The re-ranker's local language model does not.
@@ -20,7 +20,7 @@ from cloze_reader.formats.published import CBT_CANDIDATES, cbt_text
 SIZES = {"train": 16_000, "valid": 500, "test": 1_000}
 SEED = 1013
 
-# Few words, and a name two words from its noun: with more of either, a reader takes many minutes to start.
+# The vocabulary is small, and each name is near its noun. Otherwise a reader takes many minutes to learn.
 _NAMES = "Ada Ben Cora Dan Eve Finn Gus Hana Ivo June Kit Leo"
 _THINGS = "apples bells books bread candles cheese drums honey kites maps ribbons spoons"
 _PLACES = "Athens Cairo Delhi Dublin Kyoto Lima Lisbon Nairobi Oslo Paris Quito Rome"
@@ -59,9 +59,8 @@ def write_sample(
 
 
 def _is_sample(path: Path) -> bool:
-    ours = set(
-        " ".join([_NAMES, _THINGS, _PLACES, GAP, *_MADE_UP, *_ABOUT_THINGS, *_ABOUT_PLACES]).encode().split()
-    )
+    text = " ".join([_NAMES, _THINGS, _PLACES, GAP, *_MADE_UP, *_ABOUT_THINGS, *_ABOUT_PLACES])
+    ours = set(text.encode().split())
     with path.open("rb") as file:
         lines = (line.replace(b"|", b" ").split() for line in file if line.strip())
         return all(number.isdigit() and words and ours.issuperset(words) for number, *words in lines)

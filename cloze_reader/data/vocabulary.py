@@ -37,9 +37,8 @@ class Vocabulary:
         if entities:
             labels = [UNKNOWN_LABEL, *map(marker, range(entities))]
             words, seen = ([word for word in some if not is_entity(word)] for some in (words, seen))
-            words = (
-                labels[1:] + words[: max(settings.max_words - entities, 0) if settings.max_words else None]
-            )
+            room = max(settings.max_words - entities, 0) if settings.max_words else None
+            words = labels[1:] + words[:room]
         elif traits.picks_label:
             labels = [UNKNOWN_LABEL, *_plain_labels(train, settings)]
         kept = set(words)
