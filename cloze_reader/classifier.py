@@ -5,7 +5,7 @@ It has seven of the paper's eight features. The eighth needs a dependency parser
 
 import logging
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from types import ModuleType
 from typing import Any
@@ -40,7 +40,7 @@ __all__ = ["FEATURES", "Classifier", "main", "train"]
 log = logging.getLogger("cloze_reader.classifier")
 
 VERSION = 2
-EXAMPLES_AT_ONCE = 500  # in predicting
+EXAMPLES_AT_ONCE = 2_000
 # The paper gives none of these. They were chosen on rebuilt validation questions.
 DISTANCE_CAP = 16
 TREES = 150
@@ -121,7 +121,7 @@ FEATURES: dict[str, Callable[[Example, list[str]], np.ndarray]] = {
 }
 
 
-def feature_rows(example: Example, features: Sequence[str]) -> np.ndarray:
+def feature_rows(example: Example, features: Sequence[str], functions: Mapping = FEATURES) -> np.ndarray:
     """(choices, numbers). Words match in any letter case, but choices that differ only in it stay apart."""
     choices = example.choices
     kept = {word.lower(): word for word in reversed(choices)} | dict(zip(choices, choices, strict=True))
@@ -130,7 +130,7 @@ def feature_rows(example: Example, features: Sequence[str]) -> np.ndarray:
         return [kept.get(word) or kept.get(lower := word.lower(), lower) for word in words]
 
     folded = replace(example, document=[fold(example.tokens)], query=fold(example.query))
-    return np.column_stack([FEATURES[name](folded, choices) for name in features]).astype(np.float32)
+    return np.column_stack([functions[name](folded, choices) for name in features]).astype(np.float32)
 
 
 class Classifier(Answerer):
@@ -173,17 +173,18 @@ class Classifier(Answerer):
 
 def fit(training: Corpus, features: Sequence[str], threads: int, start: Classifier | None = None) -> str:
     """The trees, added to those of `start`. Nothing is chosen on validation questions."""
-    rows, is_right = [], []
-    for example in tqdm(training, unit=" questions", leave=False, disable=None):
-        order, right = _shuffled_order(example), indices(example.choices, list(example.answers)) >= 0
-        if len(order) > MOST_CHOICES:  # keep the right choices, and a random sample of the wrong ones
-            order = order[np.sort(np.argsort(~right[order], kind="stable")[:MOST_CHOICES])]
-        rows.append(feature_rows(example, features)[order])
-        is_right.append(right[order])
-    lightgbm = _lightgbm()
-    data = lightgbm.Dataset(np.concatenate(rows), np.concatenate(is_right), group=list(map(len, rows)))
-    options = LAMBDAMART | {"num_leaves": int(np.clip(len(training) // QUESTIONS_TO_A_LEAF, *LEAVES))}
     threads = min(threads, 1 + len(training) // 10_000)  # with less to do, they mostly wait for each other
+    firsts = range(0, len(training), EXAMPLES_AT_ONCE)
+    parts = (training.subset(slice(first, first + EXAMPLES_AT_ONCE)) for first in firsts)
+    # The processes are sent FEATURES, since a notebook may have added to it.
+    jobs = (joblib.delayed(_training_rows)(part, features, FEATURES) for part in parts)
+    done = tqdm(
+        joblib.Parallel(threads, return_as="generator")(jobs), total=len(firsts), leave=False, disable=None
+    )
+    rows, is_right, sizes = map(np.concatenate, zip(*done, strict=True))
+    lightgbm = _lightgbm()
+    data = lightgbm.Dataset(rows, is_right, group=sizes)
+    options = LAMBDAMART | {"num_leaves": int(np.clip(len(training) // QUESTIONS_TO_A_LEAF, *LEAVES))}
     options |= {"num_threads": threads, "deterministic": True, "force_row_wise": True, "verbosity": -1}
     options["min_data_in_leaf"] = int(np.clip(len(training) // 5, 1, 20))  # LightGBM's 20 is too many for few
     booster = lightgbm.train(options, data, TREES, init_model=start and start.booster)
@@ -191,6 +192,18 @@ def fit(training: Corpus, features: Sequence[str], threads: int, start: Classifi
         cause = "the classifier learnt nothing: no feature tells the answers from the other choices"
         raise UserError(f"{cause}; give more questions, or more --features", training.path)
     return booster.model_to_string()
+
+
+def _training_rows(part: Corpus, features: Sequence[str], functions: Mapping) -> tuple[np.ndarray, ...]:
+    """A row of features for each choice, whether that choice is right, and each question's number of rows."""
+    rows, is_right = [], []
+    for example in part:
+        order, right = _shuffled_order(example), indices(example.choices, list(example.answers)) >= 0
+        if len(order) > MOST_CHOICES:  # keep the right choices, and a random sample of the wrong ones
+            order = order[np.sort(np.argsort(~right[order], kind="stable")[:MOST_CHOICES])]
+        rows.append(feature_rows(example, features, functions)[order])
+        is_right.append(right[order])
+    return np.concatenate(rows), np.concatenate(is_right), np.array(list(map(len, rows)))
 
 
 def _shuffled_order(example: Example) -> np.ndarray:

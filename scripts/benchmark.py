@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 import joblib
 
 from cloze_reader.common.cli import Parser, as_command, flag_adder, positive
+from cloze_reader.data.prose import find_books
 from scripts.benchmarks import epochs, steps, waits
 
 PARTS = {
@@ -47,7 +48,7 @@ def main(argv: Sequence[str] | None = None) -> None:
             parser.error(f"the part {part} needs --{NEEDS[part]}")
     if args.earlier and not (args.earlier / "theano_backend").is_dir():
         parser.error(f"--earlier: {args.earlier} has no theano_backend")
-    if args.books and not any(args.books.rglob("*.txt")):
+    if args.books and not find_books(args.books):
         parser.error(f"--books: {args.books} has no .txt files")
     sets = {
         name: [Path(path).absolute() for path in paths]

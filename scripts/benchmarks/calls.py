@@ -27,11 +27,11 @@ QUESTIONS = 400
 
 
 def first_load() -> Call:
-    return partial(utils.load_data, "train", cache_dir="another cache")
+    return partial(utils.load_corpus, "train", cache_dir="another cache")
 
 
 def cached_load() -> Call:
-    return partial(utils.load_data, "train")
+    return partial(utils.load_corpus, "train")
 
 
 def overlap_log() -> Call:

@@ -19,6 +19,8 @@ import numpy as np
 from xopen import xopen
 
 from cloze_reader.baselines import METHODS
+from cloze_reader.common.files import read_text
+from cloze_reader.data.prose import find_books
 from cloze_reader.data.stories import write_sample
 from cloze_reader.formats import read_examples
 from cloze_reader.formats.example import GAP
@@ -27,8 +29,8 @@ from scripts.benchmarks.shapes import ENTITIES, zipf
 from scripts.benchmarks.steps import ROOT, markdown
 
 DAILY_MAIL_QUESTIONS, DAILY_MAIL_ARTICLES, DAILY_MAIL_VOCABULARY = 880_000, 197_000, 208_000
-LOAD = "import sys, utils; utils.load_data(sys.argv[1], cache_dir=sys.argv[2])"
-LONG_ARTICLE = 20_000  # characters
+LOAD = "import sys, utils; utils.load_corpus(sys.argv[1], cache_dir=sys.argv[2])"
+LONG_ARTICLE, LONGEST_TEXT = 20_000, 350_000  # characters; the second is near the limit for a document
 NAMES = ("train", "valid")
 
 
@@ -92,8 +94,8 @@ def tables(groups: list[str], sets: dict[str, list[Path]], books: Path | None, f
     texts = {"An article": (ROOT / "data/article.txt").read_text("utf-8")}
     shelves = {}
     if books:
-        paths = sorted(books.rglob("*.txt"), key=lambda path: path.stat().st_size)
-        longest = paths[-1].read_text("utf-8", "replace")
+        paths = sorted(find_books(books), key=lambda path: path.stat().st_size)
+        longest = read_text(paths[-1])[:LONGEST_TEXT]
         texts |= {f"{len(text.split()):,} words": text for text in (longest[:LONG_ARTICLE], longest)}
         shelves = {"One book": [paths[len(paths) // 2]], f"{len(paths)} books": paths}
 

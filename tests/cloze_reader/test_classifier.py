@@ -11,9 +11,10 @@ import cloze_reader
 from cloze_reader import classifier
 from cloze_reader.classifier import FEATURES, feature_rows
 from cloze_reader.common.errors import InputWarning, UserError
+from cloze_reader.data.corpus import Corpus
 from cloze_reader.data.stories import write_sample
 from cloze_reader.evaluation.predictions import read_predictions
-from cloze_reader.formats import make_example, read_examples
+from cloze_reader.formats import Example, make_example, read_examples
 from tests.support import ROOT, python, refusal, shared
 
 STORED = ROOT / "tests/stored"
@@ -176,3 +177,14 @@ def test_on_official_questions_it_is_far_ahead_of_word_distance(tmp_path):
     questions = shared("data/cnn_dm/cnn/questions")
     model = classifier.train(train_file=questions / "training", model_file=tmp_path / "model")
     assert model.evaluate(questions / "validation") > 55  # word distance has 47
+
+
+def test_several_processes_grow_the_same_trees_with_a_feature_added_at_run_time(monkeypatch):
+    monkeypatch.setitem(FEATURES, "length", lambda example, choices: np.array(list(map(len, choices))))
+    words = [["a" * (1 + n % 3), "b" * 5] for n in range(10_000)]
+    training = Corpus.of(Example([pair], ["XXXXX"], 0, pair[1], pair) for pair in words)
+    monkeypatch.setattr(classifier, "TREES", 2)
+    one, two = (
+        classifier.fit(training, ["length"], threads).partition("parameters:")[0] for threads in (1, 2)
+    )
+    assert one == two and "split_feature=0" in one
