@@ -30,7 +30,7 @@ from scripts.benchmarks.steps import ROOT, markdown
 
 DAILY_MAIL_QUESTIONS, DAILY_MAIL_ARTICLES, DAILY_MAIL_VOCABULARY = 880_000, 197_000, 208_000
 LOAD = "import sys, utils; utils.load_corpus(sys.argv[1], cache_dir=sys.argv[2])"
-LONG_ARTICLE, LONGEST_TEXT = 20_000, 350_000  # characters; the second is near the limit for a document
+LONG_ARTICLE, LONGEST_TEXT = 20_000, 100_000  # characters; more text has too many names for the news model
 NAMES = ("train", "valid")
 
 
