@@ -1,5 +1,6 @@
 import math
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -242,3 +243,12 @@ def test_runs_as_a_command_without_theano(world, trained, tmp_path):
     result = python("-X", "importtime", "-m", "rerank", "apply", "--reranker", trained, *files)
     assert "After re-ranking" in result.stdout
     assert "kenlm" in result.stderr and "theano" not in result.stderr
+
+
+def test_scaling_a_questions_probabilities_changes_no_ranking(world, trained):
+    """So predictions that give shares of the whole document are ranked like those that sum to 1."""
+    reranker = Reranker.load(trained)
+    for example, given in zip(read_examples(world.test), read_predictions(world.test_guesses), strict=True):
+        scaled = replace(given, nbest=[replace(choice, prob=choice.prob / 256) for choice in given.nbest])
+        first, second = (reranker.rerank(example, said).nbest for said in (given, scaled))
+        assert [choice.word for choice in first] == [choice.word for choice in second]
