@@ -255,7 +255,9 @@ def test_the_commands_show_the_language_model_alone_beside_the_combination(tmp_p
     (row,) = [line for line in capsys.readouterr().out.splitlines() if "pretrained alone" in line]
 
     run("baseline", *flags, "--dev_file", world.test, "--predictions_file", tmp_path / "alone")
-    assert row.split("alone")[1].strip() == capsys.readouterr().out.split("accuracy:")[1].strip()
+    assert (
+        row.split("alone")[1].strip() == capsys.readouterr().out.split("accuracy:")[1].splitlines()[0].strip()
+    )
     alone = [record["prediction"] for record in read_jsonl(tmp_path / "alone")]
     assert alone == [max(r["nbest"], key=lambda c: c["features"]["pretrained"])["word"] for r in after]
     right = sum(word == e.answer for word, e in zip(alone, read_examples(world.test), strict=True))

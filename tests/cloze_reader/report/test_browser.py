@@ -173,7 +173,7 @@ def test_the_report_shows_its_plots_and_its_passages_as_typed(page, tmp_path):
     inputs = ["--dev_file", data, "--predictions_file", guesses, "--metrics_file", str(METRICS)]
     main([*inputs, "--names", MARKUP[2], "--output_file", str(output)])
     page.goto(output.as_uri())
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 1000)") == [True] * 3
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 1000)") == [True] * 4
     assert page.inner_text("h1") == "Results on <i>.jsonl" and page.inner_text("#accuracy td") == MARKUP[2]
     page.click(".mistake summary")
     assert page.inner_text(".mistake p").split() == words

@@ -318,7 +318,7 @@ def test_from_an_empty_folder_to_a_table(name, first, data, server, tree, tmp_pa
     assert [csv_rows(out, name)[row]["status"] for row in rows] == ["done"] * 3
     assert "rebuilt" not in (out / f"{name}.md").read_text()
     assert "--embedding_file glove.6B.100d.txt" in result_of(out, f"{first}/stanford.1")["flags"]
-    assert "optimizer sgd" in file_of(out, f"{first}/stanford.1", "log.txt").read_text()
+    assert "Pre-trained vectors: " in file_of(out, f"{first}/stanford.1", "log.txt").read_text()
     assert "glove" not in result_of(out, f"{first}/aoa.1")["commands"][0]
 
     server.asked.clear()

@@ -28,12 +28,12 @@ def drop_idle_blocks():
     """The cache lets go of them all before it gives up on an array."""
     from theano_backend.gpu._launch import empty
 
+    gc.collect()  # the last job's network
     with suppress(MemoryError):
         empty([2**48])
 
 
 def empty_card(capacity):
-    gc.collect()  # the last job's network
     drop_idle_blocks()
     assert variable("bytes_held").value < 2**20, "the last job's blocks would serve the next"
     variable("capacity").value, variable("most_bytes_held").value = capacity, 0
